@@ -1,0 +1,1 @@
+"""The side that estimates: filters, networks and link policies."""

@@ -1,0 +1,1 @@
+"""A live CARLA server as a world."""

@@ -1,0 +1,1 @@
+"""The V2V channel: packets, their fates and their ledger."""

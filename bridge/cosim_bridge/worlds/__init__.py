@@ -1,0 +1,1 @@
+"""Where the vehicles really are."""

@@ -1,0 +1,1 @@
+"""Wire messages, their array forms, and the client that an agent needs."""
