@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from cosim_bridge.worlds.base import Frame, Scene
 from cosim_protocol.arrays import Floats
+from cosim_protocol.errors import CosimError
+from cosim_protocol.limits import MAX_POLES, MAX_STEPS, MAX_VEHICLE_STEPS, MAX_VEHICLES
 
 
 @dataclass(frozen=True)
@@ -28,3 +30,15 @@ class Trace:
 
     def frames(self) -> Iterator[Frame]:
         return map(Frame, self.position_m, self.velocity_mps, self.yaw_deg, self.size_m)
+
+
+def check_size(source: str, vehicles: int, steps: int, poles: int = 0) -> None:
+    """Refuse a trace past the limits, before any memory is taken for it."""
+    for count, limit, what in (
+        (vehicles, MAX_VEHICLES, "vehicles"),
+        (steps, MAX_STEPS, "steps"),
+        (poles, MAX_POLES, "poles"),
+        (vehicles * steps, MAX_VEHICLE_STEPS, "vehicle-steps"),
+    ):
+        if count > limit:
+            raise CosimError(f"{source} has {count:,} {what}; the limit is {limit:,}. Use fewer.")
