@@ -116,9 +116,9 @@ def _refuse_wrong_units(
     table: Table, order: Ints, ids: Ints, time_s: Floats, states: Floats
 ) -> None:
     """Milliseconds, latitudes and radians all parse well, but vehicles don't move like that."""
-    order = order[np.isfinite(states[order, 0])]
-    same_vehicle = np.diff(ids[order]) == 0
-    rows, later = order[:-1][same_vehicle], order[1:][same_vehicle]
+    present = np.isfinite(states[order, 0])
+    driving = (np.diff(ids[order]) == 0) & present[:-1] & present[1:]
+    rows, later = order[:-1][driving], order[1:][driving]
     if not len(rows):
         return
     interval_s = time_s[later] - time_s[rows]
@@ -128,13 +128,13 @@ def _refuse_wrong_units(
             f"a vehicle's rows are {usual_s:g} s apart, and at most {LONGEST_INTERVAL_S} s can be "
             "replayed. If time_s holds milliseconds, divide it by 1000.",
         )
-    position_m, yaw = states[order, :2], states[rows, 2]
+    position_m, yaw = states[rows, :2], states[rows, 2]
     move_m = states[later, :2] - states[rows, :2]
     speed_mps = np.hypot(*move_m.T) / interval_s
     crawling = 0 < np.quantile(speed_mps, 0.99, method="higher") < 0.002
     if crawling and np.abs(position_m).max() <= 360 and np.ptp(position_m, axis=0).max() < 2:
         raise table.error(
-            order.min(),
+            rows.min(),
             "x_m and y_m look like degrees of longitude and latitude. "
             "Project them to metres, for example to UTM.",
         )
