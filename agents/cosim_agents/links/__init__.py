@@ -1,0 +1,1 @@
+"""Link policies: the part of a cooperating agent that chooses whom to hear."""

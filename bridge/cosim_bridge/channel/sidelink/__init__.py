@@ -1,0 +1,1 @@
+"""A sidelink radio: path loss, interference and semi-persistent scheduling."""
