@@ -1,0 +1,1 @@
+"""Results as one offline page, and as figures and tables for a paper."""
