@@ -1,0 +1,1 @@
+"""MAKF-SR: successor representations and reward weights, both learned by Kalman filters."""
