@@ -35,6 +35,8 @@ class NominalSensors(Settings):
 class AgentOptions(Settings):
     acceleration_noise_mps2: float = Field(3.0, gt=0, le=1000)
     """Per-axis deviation of the acceleration in constant-velocity filters."""
+    map_poles: int = Field(96, ge=1, le=2000)
+    """The most poles in one vehicle's map, which keeps the nearest. `icp` keeps all."""
     weights: Path | None = None
     """Weights from `cosim train`. Unset: the shipped ones."""
     lanes: Path | None = None
