@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cosim_bridge.traffic.town_traffic import town_trace
 from cosim_bridge.worlds.settings import WorldSettings
 from cosim_bridge.worlds.trace import Trace
 from cosim_bridge.worlds.trace_files import read_trace
@@ -14,8 +15,9 @@ from cosim_protocol.errors import CosimError
 def load_trace(settings: WorldSettings) -> Trace:
     """The user's trace or the built-in town's, cut to the fleet, length and poles asked for."""
     if settings.trace is None:
-        raise CosimError("Built-in towns are not available yet. Give --trace FOLDER.")
-    trace = read_trace(settings.trace, settings.step_s)
+        trace = town_trace(settings)
+    else:
+        trace = read_trace(settings.trace, settings.step_s)
     for key, asked, available in (
         ("vehicles", settings.vehicles, trace.vehicles),
         ("steps", settings.steps, trace.steps),

@@ -23,3 +23,6 @@ class WorldSettings(Settings):
     """Time between steps."""
     traffic_seed: int = Field(0, ge=0)
     """Chooses the traffic of a town, apart from the noise."""
+    tiles: int | None = Field(None, ge=1, le=250)
+    """Copies of a built-in town, joined in a row, each with its poles and by default 20 vehicles.
+    Unset: one for every 100 vehicles."""

@@ -1,0 +1,1 @@
+"""Generated traffic: street plans, routes over them, and drivers who follow the routes."""
