@@ -12,6 +12,7 @@ from cosim_agents.kalman.joint import (
     VELOCITY,
     Joint,
     Model,
+    free_track,
     model_for,
     new_bank,
     pick,
@@ -112,7 +113,7 @@ def _step(
                 advance_track(joint, model, track, step)
         for n in range(len(vehicles)):
             if present[f, n] and slot_of(joint.track_ids, vehicles[n]) == EMPTY:
-                free = slot_of(joint.track_ids, np.int64(EMPTY))
+                free = free_track(joint)
                 if np.isfinite(gnss_m[f, n, 0]):
                     start_track(joint, model, free, vehicles[n], step, gnss_m[f, n])
                 elif _locate(
@@ -133,7 +134,8 @@ def _step(
             fuse_poles(joint, model, track, a2t_ids[f, n], a2t_m[f, n], np.int64(NEVER_SETTLED))
             fuse_gnss(joint, model, track, step, gnss_m[f, n], velocity_mps[f, n])
             for a, other_id in enumerate(a2a_ids[f, n]):
-                if other_id != EMPTY and (other := slot_of(joint.track_ids, other_id)) != EMPTY:
+                other = slot_of(joint.track_ids, other_id)
+                if other != EMPTY:
                     own, theirs = track_state(model, track), track_state(model, other)
                     fuse_difference(joint, own, theirs, a2a_m[f, n, a], model.a2a_variance)
         settle(joint)
@@ -143,7 +145,8 @@ def _step(
 def _locate(joint: Joint, known: Ints, first: int, stride: int, ids: Ints, apart_m: Floats) -> bool:
     """Put in `residual` a rough position from a detected target that is `known`, if any is."""
     for p in range(len(ids)):
-        if ids[p] != EMPTY and (slot := slot_of(known, ids[p])) != EMPTY:
+        slot = slot_of(known, ids[p])
+        if slot != EMPTY:
             for c in range(len(joint.residual)):
                 joint.residual[c] = joint.mean[c, first + stride * slot] + apart_m[p, c]
             return True

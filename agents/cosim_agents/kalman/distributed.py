@@ -3,7 +3,7 @@
 import numpy as np
 
 from cosim_agents.compiled import inner, kernel
-from cosim_agents.kalman.joint import Joint, Model, pick, slot_of, track_state
+from cosim_agents.kalman.joint import Joint, Model, free_track, pick, slot_of, track_state
 from cosim_agents.kalman.lone import OWN, IcpEgo
 from cosim_agents.kalman.measurements import (
     fuse_difference,
@@ -122,10 +122,10 @@ def _hear(
 @inner
 def _track_for(joint: Joint, model: Model, step: int, near_m: Floats) -> int:
     """A free track, or that of a vehicle which is much farther than the newcomer or long silent."""
+    if free_track(joint) != EMPTY:
+        return free_track(joint)
     chosen, most_m = EMPTY, 1.5 * np.sqrt(squared_range_m2(joint, model, near_m[0], near_m[1])) + 10
     for track in range(1, len(joint.track_ids)):
-        if joint.track_ids[track] == EMPTY:
-            return track
         state = track_state(model, track)
         far_m = np.sqrt(squared_range_m2(joint, model, joint.mean[0, state], joint.mean[1, state]))
         far_m += 10 * (step - joint.track_steps[track]) * model.step_s  # as if it drove off
@@ -142,7 +142,7 @@ def _follow(
     for f in range(len(bank.mean)):
         joint, (r, n) = pick(bank, f), divmod(f, a2a_ids.shape[1])
         for a, vehicle in enumerate(a2a_ids[r, n]):
-            track = slot_of(joint.track_ids, vehicle) if vehicle != EMPTY else EMPTY
+            track = slot_of(joint.track_ids, vehicle)
             if track != EMPTY and (step - heard_steps[f, track, 1]) * model.step_s <= FOLLOWED_S:
                 advance_track(joint, model, track, step)
                 own, theirs = track_state(model, OWN), track_state(model, track)

@@ -120,7 +120,17 @@ def pole_state(joint: Joint, slot: int) -> int:
 
 @inner
 def slot_of(ids: Ints, wanted: int) -> int:
-    for slot in range(len(ids)):
-        if ids[slot] == wanted:
-            return slot
+    """Where an id stands in `ids`; EMPTY if it is not there, or is itself EMPTY."""
+    if wanted != EMPTY:
+        for slot in range(len(ids)):
+            if ids[slot] == wanted:
+                return slot
+    return EMPTY
+
+
+@inner
+def free_track(joint: Joint) -> int:
+    for track in range(len(joint.track_ids)):
+        if joint.track_ids[track] == EMPTY:
+            return track
     return EMPTY

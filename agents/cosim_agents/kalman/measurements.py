@@ -120,7 +120,7 @@ def _fuse_mean_of_settled(
         joint.residual[c] = 0
     count = 0
     for p in range(len(ids)):
-        slot = slot_of(joint.pole_ids, ids[p]) if ids[p] != EMPTY else EMPTY
+        slot = slot_of(joint.pole_ids, ids[p])
         if (
             slot != EMPTY
             and joint.pole_counts[slot] >= settled_count
