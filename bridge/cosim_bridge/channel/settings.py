@@ -1,8 +1,8 @@
 """The `[channel]` table, and the models that it can name."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cosim_bridge.channel.sidelink.settings import SidelinkSettings
 from cosim_protocol.settings import Settings, one_of
@@ -32,3 +32,13 @@ class ChannelSettings(Settings):
     line_of_sight: bool = True
     """Whether neighbours must also see each other."""
     sidelink: SidelinkSettings = SidelinkSettings()
+
+    @model_validator(mode="after")
+    def _packet_fits_a_slot(self) -> Self:
+        slot_bytes = self.sidelink.subchannels * self.sidelink.subchannel_bytes
+        if self.model == "sidelink" and self.packet_bytes > slot_bytes:
+            raise ValueError(
+                f"packet_bytes ({self.packet_bytes}) must not exceed what a sidelink slot carries "
+                f"({slot_bytes}): lower it, or raise sidelink.subchannels"
+            )
+        return self
