@@ -161,7 +161,8 @@ def _read(
     for r in range(len(position_m)):
         f, column = (r, 0) if len(bank.mean) > 1 else (0, 2 * r)
         for n in range(len(vehicles)):
-            if (track := slot_of(bank.track_ids[f], vehicles[n])) != EMPTY:
+            track = slot_of(bank.track_ids[f], vehicles[n])
+            if track != EMPTY:
                 state = track_state(model, track)
                 for axis in range(2):
                     position_m[r, n, axis] = bank.mean[f, column + axis, state]
