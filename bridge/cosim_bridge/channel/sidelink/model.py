@@ -58,10 +58,10 @@ class Sidelink(ChannelModel):
             self._received_mw,
             self._now,
             self._noise_mw,
-            float(milliwatts(settings.sensing_dbm)),
+            self._rules.sensing_mw,
         )
-        heard_mw = self._now.heard_mw
-        busy = [np.count_nonzero(run_mw > self._rules.busy_mw) for run_mw in heard_mw]
+        heard_mw, busy_mw = self._now.heard_mw, milliwatts(settings.busy_dbm)
+        busy = [np.count_nonzero(run_mw > busy_mw) for run_mw in heard_mw]
         self.load = np.array(busy) / (heard_mw[0, ..., 0].size * self._vehicles_present)
         return (places[:, 0] + 1) * settings.slot_s - packets.offered_s, fate
 
@@ -73,7 +73,7 @@ class Sidelink(ChannelModel):
         )
         self._rules = Rules(
             window_slots=max(int(round(settings.window_s / settings.slot_s, 6)), 1),
-            busy_mw=float(milliwatts(settings.busy_dbm)),
+            sensing_mw=float(milliwatts(settings.sensing_dbm)),
             keep_probability=settings.keep_probability,
         )
         density_mw = milliwatts(THERMAL_NOISE_DBM_PER_HZ + settings.noise_figure_db)

@@ -41,7 +41,7 @@ class Transmissions(NamedTuple):
 
 class Rules(NamedTuple):
     window_slots: int
-    busy_mw: float
+    sensing_mw: float
     keep_probability: float
 
 
@@ -136,13 +136,13 @@ def _select(
                 if air.sending[run, slot, sender]:
                     power_mw = DEAF_MW
                 usable += 1
-                free += power_mw <= rules.busy_mw
+                free += power_mw <= rules.sensing_mw
             sensed_mw[count] = power_mw
             count += 1
         if (slot + 1 - first_slot) % rules.window_slots == 0 and free >= CANDIDATE_SHARE * count:
             break
 
-    threshold_mw = rules.busy_mw
+    threshold_mw = rules.sensing_mw
     while free < CANDIDATE_SHARE * usable:
         threshold_mw *= 2
         free = 0
