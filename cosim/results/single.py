@@ -1,0 +1,50 @@
+"""The result of one live run, as `cosim run` and `cosim bridge` write it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from cosim.progress import Progress
+from cosim.results.finish import finish, problem_of
+from cosim.results.manifest import Manifest
+from cosim.results.part import part_name
+from cosim.results.provenance import VERSION, describe
+from cosim.results.recorder import Recorder
+from cosim.results.result import Result
+from cosim.scenario_files import to_toml
+from cosim.simulator import Simulator
+from cosim_protocol.fleet import Fleet
+
+
+def record_run(
+    folder: Path,
+    simulator: Simulator,
+    fleet: Fleet,
+    name: str | None = None,
+    centralised: bool = False,
+    groups: Mapping[str, Sequence[int]] | None = None,
+    stopped: Callable[[], object] = lambda: None,
+) -> Result:
+    """Run into a claimed folder. A fault or Ctrl-C leaves a partial result, and is raised again.
+
+    `stopped` is called when the last step has ended, before the summary is worked out.
+    """
+    scenario = simulator.scenario
+    name = name or ("mixed" if groups else scenario.agent.name)
+    manifest = Manifest("run", VERSION, len(simulator.runs), [describe(name, scenario)])
+    manifest.write(folder, [to_toml(scenario)])
+    place = manifest.case_folders(folder)[name] / part_name(simulator.runs)
+    try:
+        try:
+            with (
+                Recorder(place, simulator, centralised, groups) as recorder,
+                Progress(name, simulator.world.steps) as progress,
+            ):
+                for record in simulator.run(fleet):
+                    recorder.add(record)
+                    progress.advance()
+        finally:
+            stopped()
+    except BaseException as error:
+        finish(folder, [problem_of(error)])
+        raise
+    return finish(folder)
