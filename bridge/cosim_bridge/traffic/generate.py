@@ -39,7 +39,8 @@ def generate(
     warm_up = math.ceil(WARM_UP_S / step_s)
     poses = np.empty((warm_up + steps + 1, vehicles, 2), complex)
     starts = choose_starts(network, vehicles, rng)
-    length_m = TOP_MEAN_SPEED_MPS * len(poses) * step_s
+    longest_road_m = max(len(lanes[0]) for lanes in network.roads)
+    length_m = TOP_MEAN_SPEED_MPS * len(poses) * step_s + 2 * longest_road_m
     paths = lay_paths(network, starts, router([start.road for start in starts], length_m, rng))
 
     cars = draw_cars(vehicles, autopilot_share, rng)

@@ -8,7 +8,7 @@ from cosim_protocol.arrays import Floats
 
 # As in CARLA's Town02, from the centre of the nearest lane.
 POLE_OFFSET_M = 2.6
-POLE_SPACING_M = 38
+POLE_SPACING_M = 35
 SETBACK_M = 7.0
 WIDEST_MEDIAN_M = 6
 SMALLEST_BUILDING_M2 = 60
@@ -23,8 +23,8 @@ class Roadside:
         self._pole_offset_m = pole_offset_m
         self._kerbs = self._paved.boundary
 
-    def pole_count(self, spacing_m: float = POLE_SPACING_M) -> int:
-        return int(self._kerbs.length / spacing_m)
+    def usual_pole_count(self) -> int:
+        return int(self._kerbs.length / POLE_SPACING_M)
 
     def poles(self, count: int, phase: float | Floats = 0.5) -> Floats:
         """One pole in each of `count` equal stretches of kerb, at `phase` (0 to 1) along it."""

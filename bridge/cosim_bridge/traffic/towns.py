@@ -15,7 +15,7 @@ class Town:
 def town02() -> Town:
     """A square ring road, a high street across it, and three side streets in its southern half."""
     west, second, third, east = -5.4, 43.9, 134.1, 191.7
-    north, high, low, south = -107.4j, -189.5j, -238.9j, -304.4j
+    north, high, low, south = -107.5j, -189.6j, -238.9j, -304.5j
     streets = [
         street(west + high, west + north, east + north, east + high),
         street(west + high, west + south, second + south),
@@ -30,7 +30,7 @@ def town02() -> Town:
         street(third + low, east + low),
         street(third + high, third + low),
     ]
-    return Town(Plan(streets, lane_width_m=4, kerb_radius_m=5), poles=72)
+    return Town(Plan(streets, lane_width_m=4, kerb_radius_m=2.7), poles=72)
 
 
 def town10() -> Town:

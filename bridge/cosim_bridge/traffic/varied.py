@@ -10,7 +10,7 @@ from cosim_bridge.traffic.curves import Curve
 from cosim_bridge.traffic.generate import generate
 from cosim_bridge.traffic.network import Network
 from cosim_bridge.traffic.plan import Plan, street
-from cosim_bridge.traffic.roadside import POLE_SPACING_M, Roadside
+from cosim_bridge.traffic.roadside import Roadside
 from cosim_bridge.traffic.towns import town02
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.trace import Trace
@@ -83,7 +83,7 @@ def _grid(rng: np.random.Generator) -> Plan:
             arms.subtract(s.ends)
         else:
             kept.append(s)
-    return Plan([*outer, *kept], rng.uniform(3, 4.2), kerb_radius_m=rng.uniform(3.5, 7))
+    return Plan([*outer, *kept], rng.uniform(3, 4.2), kerb_radius_m=rng.uniform(2, 7))
 
 
 def _bent(plan: Plan, rng: np.random.Generator) -> Plan:
@@ -93,22 +93,19 @@ def _bent(plan: Plan, rng: np.random.Generator) -> Plan:
     phases = rng.uniform(0, 2 * np.pi, 2)
 
     def move(points: Curve) -> Curve:
-        waves = np.sin(
-            np.outer(points.imag, (1, 0)) * wavenumbers
-            + np.outer(points.real, (0, 1)) * wavenumbers
-            + phases
-        )
-        return np.asarray(points + waves @ (amplitudes_m * (1, 1j)))
+        across_m = np.column_stack([points.imag, points.real])
+        shift_m = amplitudes_m * np.sin(across_m * wavenumbers + phases)
+        return np.asarray(points + shift_m[:, 0] + 1j * shift_m[:, 1])
 
     return plan.mapped(move)
 
 
 def _scene(network: Network, rng: np.random.Generator) -> Scene:
-    """Most towns have Town02's density of poles; the others from a quarter to 3 times it, or none."""
+    """Most towns have Town02's density of poles; others a quarter to 3 times that, or none."""
     roadside = Roadside(network, pole_offset_m=rng.uniform(2.2, 4))
     usual, unusual = rng.uniform(0.8, 1.25), np.exp(rng.uniform(np.log(0.25), np.log(3)))
     density = rng.choice([usual, unusual, 0], p=[0.6, 0.34, 0.06])
-    count = round(density * roadside.pole_count(POLE_SPACING_M))
+    count = round(density * roadside.usual_pole_count())
     poles_m = roadside.poles(count, phase=0.5 + rng.random() * rng.uniform(-0.5, 0.5, count))
     setback_m = rng.choice([7, rng.uniform(5, 14)])
     return Scene(poles_m[rng.permutation(count)], roadside.buildings(setback_m))
