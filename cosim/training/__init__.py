@@ -1,0 +1,1 @@
+"""Training of the learned agents and link policies."""
