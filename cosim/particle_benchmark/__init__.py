@@ -1,0 +1,1 @@
+"""The MAKF-SR paper's benchmark on the multi-agent particle environments. Needs the `rl` extra."""
