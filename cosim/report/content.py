@@ -32,6 +32,7 @@ class Series:
 class Axis:
     label: str
     log: bool = False
+    from_zero: bool = False
     limits: tuple[float, float] | None = None
     ticks: Sequence[str] | None = None  # names for the places 0, 1, 2...
 

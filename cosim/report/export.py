@@ -65,8 +65,8 @@ def _draw(figure: Figure, palette: Palette) -> Canvas:
         axes.set(**{f"{side}label": axis.label})
         if axis.log:
             axes.set(**{f"{side}scale": "log"})
-        if axis.limits:
-            axes.set(**{f"{side}lim": axis.limits})
+        if axis.limits or axis.from_zero:
+            axes.set(**{f"{side}lim": axis.limits or (0, None)})
         if axis.ticks:
             drawn.set_ticks(range(len(axis.ticks)), axis.ticks)
     names = [series.name for series in figure.series]

@@ -1,6 +1,6 @@
 """A document as one HTML file that needs no network."""
 
-import importlib.util
+from importlib.metadata import distribution
 from pathlib import Path
 
 import jinja2
@@ -9,10 +9,10 @@ from cosim.report.content import Document
 from cosim.report.palette import Palette
 from cosim.report.plotly_json import plotly_json
 from cosim.report.spreadsheet import to_csv
+from cosim.results.files import write_text
 
 
 def write_html(document: Document, path: Path) -> None:
-    """Replace `path` in one move, so that an interruption leaves the earlier page whole."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "assets"),
         autoescape=True,
@@ -28,15 +28,9 @@ def write_html(document: Document, path: Path) -> None:
         "csv": to_csv,
     }
     page = templates.get_template("page.html").render(document=document, plotly_js=_plotly_js())
-    unfinished = path.with_name(f"{path.name}.unfinished")
-    try:
-        unfinished.write_text(page, encoding="utf-8")
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    write_text(path, page)
 
 
 def _plotly_js() -> str:
-    package = importlib.util.find_spec("plotly")
-    assert package and package.origin  # noqa: PT018
-    return (Path(package.origin).parent / "package_data/plotly.min.js").read_text("utf-8")
+    script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return script.read_text(encoding="utf-8")

@@ -69,6 +69,7 @@ def _axis(axis: Axis) -> Json:
     drawn: Json = {
         "title": {"text": _text(axis.label), "standoff": 8},
         "type": "log" if axis.log else "linear",
+        "rangemode": "tozero" if axis.from_zero else "normal",
         "gridcolor": "#e9ecef",
         "linecolor": "#9aa3ad",
         "showline": True,

@@ -1,0 +1,131 @@
+"""The tables that a reader looks at first, and the warnings that go with them."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from cosim.report.cases import Case, fleets
+from cosim.report.charts import INTERVALS
+from cosim.report.content import Cell, Number, Section, Table
+from cosim.results.result import Result
+from cosim.results.statistics import paired_difference
+
+ERRORS = {"median_error_m": "Median (m)", "rmse_m": "RMSE (m)", "p95_error_m": "95th pct. (m)"}
+COSTS = ("Missing estimates", "Links per step", "Available links", "Bytes per vehicle-step")
+
+
+def comparison(cases: Sequence[Case]) -> Section:
+    paired = differences(fleets(cases))
+    return Section("Summary", [overview(cases), *[paired] * bool(paired.rows)])
+
+
+def overview(cases: Sequence[Case]) -> Table:
+    explained = dict.fromkeys(label for case in cases for label in _labels(case) if ":" in label)
+    return Table(
+        "summary",
+        "Horizontal error and traffic",
+        ["Agent", "Runs", *ERRORS.values(), *COSTS, "Notes"],
+        [
+            [
+                case.name,
+                Number(case.entry["runs"], digits=0),
+                *map(case.number, ERRORS),
+                case.number("missing_estimates", 0),
+                case.number("links_per_step", 1),
+                Number(case["available_links_per_step"], digits=1),
+                case.number("bytes_per_vehicle_step", 0),
+                "; ".join(label.partition(":")[0] for label in _labels(case)),
+            ]
+            for case in cases
+        ],
+        "Errors are over all vehicles and steps, the first ones included. Links are directed, "
+        "and summed over the fleet."
+        + f" Small figures are {INTERVALS}." * any(case.entry["runs"] > 1 for case in cases)
+        + "".join(f" {label[0].upper()}{label[1:]}." for label in explained),
+    )
+
+
+def differences(cases: Sequence[Case]) -> Table:
+    by_pair: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    for a, b, metric, found in [*_stored_differences(cases), *_across_folders(cases)]:
+        by_pair[a.name, b.name][metric] = found
+    rows: list[list[Cell]] = []
+    for (a_name, b_name), by_metric in by_pair.items():
+        cells = [_difference(by_metric.get(metric)) for metric in ERRORS]
+        if median := cells[0]:
+            runs = Number(by_metric["median_error_m"]["runs"], digits=0)
+            rows.append([a_name, b_name, runs, *cells, _verdict(median)])
+    return Table(
+        "differences",
+        "Paired differences, A minus B",
+        ["A", "B", "Runs", *ERRORS.values(), "A's median is"],
+        rows,
+        "Runs of the same number share their seed, and are compared one by one. Each interval "
+        "holds 95% by itself, with no correction for the number of comparisons.",
+    )
+
+
+def notices(results: Sequence[Result], cases: Sequence[Case]) -> Iterator[str]:
+    for result in results:
+        if result.partial:
+            cut = [
+                f"{name} has {entry['runs']:,} of {result.summary['runs']:,} runs, "
+                f"the shortest of {entry['steps']:,} steps"
+                for name, entry in result.agents.items()
+                if entry["partial"]
+            ]
+            reasons = [f"{line.rstrip('.')}." for line in (*result.summary["problems"], *cut)]
+            yield "\n".join([f"Partial result in {result.folder.resolve().name}.", *reasons])
+    missing = [
+        f"{case.name} gave no estimate in {case['missing_estimates']:,.0f} of "
+        f"{case['vehicle_steps']:,.0f} vehicle-steps."
+        for case in cases
+        if case["missing_estimates"]
+    ]
+    if missing:
+        yield "\n".join(["Missing estimates, which the error figures leave out:", *missing])
+    if len({case.conditions for case in cases if not case.entry["sweep"]}) > 1 < len(results):
+        yield (
+            "These results differ in their world, sensors, seed or length, so their agents did "
+            "not meet the same measurements. The differences are listed under Settings."
+        )
+
+
+def _labels(case: Case) -> list[str]:
+    return ["partial"] * case.entry["partial"] + list(case.entry["labels"])
+
+
+def _stored_differences(cases: Sequence[Case]) -> Iterator[tuple[Case, Case, str, dict[str, Any]]]:
+    for _, of_result in itertools.groupby(cases, lambda case: case.result.folder):
+        by_key = {case.key: case for case in of_result}
+        for found in next(iter(by_key.values())).result.summary["differences"]:
+            if found["a"] in by_key and found["b"] in by_key:
+                yield by_key[found["a"]], by_key[found["b"]], found["metric"], found
+
+
+def _across_folders(cases: Sequence[Case]) -> Iterator[tuple[Case, Case, str, dict[str, Any]]]:
+    """Between cases that met the same measurements."""
+
+    def by_run(case: Case, metric: str) -> dict[int, float]:
+        rows = case.columns("runs")
+        return dict(zip(rows["run"].tolist(), rows[metric].tolist(), strict=True))
+
+    for b, a in itertools.combinations(cases, 2):
+        alike = a.entry["sweep"] == b.entry["sweep"] and a.conditions == b.conditions
+        if a.result is not b.result and alike:
+            for metric in ERRORS:
+                if (found := paired_difference(by_run(a, metric), by_run(b, metric))).runs:
+                    yield a, b, metric, vars(found)
+
+
+def _difference(found: dict[str, Any] | None) -> Number | None:
+    return Number(found["difference"], found["low"], found["high"], 4) if found else None
+
+
+def _verdict(difference: Number) -> str:
+    if difference.low is None or difference.high is None or not difference.interval:
+        return "untested: one run"
+    if difference.high < 0:
+        return "lower"
+    return "higher" if difference.low > 0 else "not told apart"
