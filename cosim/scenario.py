@@ -25,7 +25,7 @@ class AgentSettings(AgentOptions):
 
 class LinkSettings(LinkOptions):
     policy: Annotated[str | None, one_of(POLICIES)] = None
-    """How an agent chooses whom to hear. Unset: `mappo` for `icp-mappo`, otherwise `all`."""
+    """How an agent chooses whom to hear. Unset: its own actor for `icp-mappo`, else `all`."""
     price: float = Field(0.02, ge=0)
     """What one link costs a vehicle in one step, in metres of its error."""
     price_schedule: tuple[tuple[NonNegativeInt, NonNegativeFloat], ...] = ()

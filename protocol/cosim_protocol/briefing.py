@@ -47,7 +47,7 @@ class AgentOptions(Settings):
 
 class LinkOptions(Settings):
     policy: str | None = None
-    """How an agent chooses whom to hear. Unset: `mappo` for `icp-mappo`, otherwise `all`."""
+    """How an agent chooses whom to hear. Unset: its own actor for `icp-mappo`, else `all`."""
     max_neighbours: int | None = Field(None, ge=0)
     """The most links that a vehicle may ask for in a step."""
     share: float = Field(0.5, ge=0, le=1)
