@@ -27,25 +27,24 @@ def town_trace(settings: WorldSettings) -> Trace:
     vehicles, steps = settings.vehicles or VEHICLES * tiles, settings.steps or STEPS
     check_size("This traffic", vehicles, steps)
     poles = town.poles * tiles
-    extra_poles = max(0, (settings.poles or 0) - poles)
     as_shipped = (tiles, settings.traffic_seed, settings.step_s) == (1, 0, STEP_S)
-    if False and as_shipped and vehicles <= VEHICLES and steps <= STEPS:
+    if as_shipped and vehicles <= VEHICLES and steps <= STEPS:
         with zipfile.ZipFile(SHIPPED / f"{settings.town.lower()}.zip") as archive:
             trace = read_trace(zipfile.Path(archive), STEP_S)
-        if extra_poles:
-            return replace(trace, scene=town_scene(town.plan.network(), poles, extra_poles))
+        if (settings.poles or 0) > poles:
+            return replace(trace, scene=town_scene(town.plan.network(), poles, settings.poles))
         return trace
 
     from cosim_bridge.traffic.generate import generate  # numba would delay the default run
 
     network = town.plan.tiled(tiles).network()
-    scene = town_scene(network, poles, extra_poles)
+    scene = town_scene(network, poles, settings.poles)
     rng = np.random.default_rng(settings.traffic_seed)
     return generate(network, scene, network.wander, rng, vehicles, steps, settings.step_s)
 
 
-def town_scene(network: Network, poles: int, extra_poles: int = 0) -> Scene:
-    """Extra poles come after the town's own, which stay where they are."""
+def town_scene(network: Network, own_poles: int, asked_poles: int | None) -> Scene:
+    """If more poles are asked for than the town has, they come after its own."""
     roadside = Roadside(network)
-    poles_m = np.concatenate([roadside.poles(poles), roadside.poles(extra_poles, phase=0.1)])
-    return Scene(poles_m, roadside.buildings())
+    extra_m = roadside.poles(max(0, (asked_poles or 0) - own_poles), phase=0.1)
+    return Scene(np.concatenate([roadside.poles(own_poles), extra_m]), roadside.buildings())

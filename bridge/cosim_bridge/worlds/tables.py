@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
-from pathlib import Path
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 class Table:
     """Columns of text, and the line of the file that each row came from."""
 
-    path: Path
+    path: Traversable
     columns: dict[str, Any]
     lines: Ints
 
@@ -85,7 +85,7 @@ class Table:
         return f"{name} is {self.columns[name][row].as_py()[:40]!r}"
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_table(path: Traversable, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Read the named columns of a UTF-8 table, leaving out its title and its empty rows."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -105,7 +105,9 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     return table.where(~table.blank(wanted))
 
 
-def _find_header(path: Path, data: bytes, required: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Traversable, data: bytes, required: Sequence[str]
+) -> tuple[int, str, list[str]]:
     """The line and the delimiter that show the most of the required names, and all its names."""
     candidates = [
         (
@@ -126,7 +128,12 @@ def _find_header(path: Path, data: bytes, required: Sequence[str]) -> tuple[int,
 
 
 def _split(
-    path: Path, data: bytes, header_line: int, delimiter: str, names: list[str], wanted: list[str]
+    path: Traversable,
+    data: bytes,
+    header_line: int,
+    delimiter: str,
+    names: list[str],
+    wanted: list[str],
 ) -> tuple[Any, Ints]:
     """The cells below the header, and each row's line."""
     skipped, broken = [], []

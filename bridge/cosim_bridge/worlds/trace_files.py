@@ -26,14 +26,14 @@ class TraceWriter:
     def __init__(self, folder: Path, scene: Scene, step_s: float) -> None:
         refuse_existing_trace(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        poles = [pole[None] for pole in scene.poles_m]
-        _write_shapes(folder / "poles.csv", "pole", poles)
-        _write_shapes(folder / "buildings.csv", "building", scene.buildings_m)
         self.steps = 0
         self._step_s = step_s
         self._was_present = np.array(True)
+        # Made first and exclusively, so that of two writers only one goes on.
         self._file = (folder / "vehicles.csv").open("xb", buffering=0)
         self._append(_header("time_s", "vehicle", *STATE))
+        _write_shapes(folder / "poles.csv", "pole", list(scene.poles_m[:, None]))
+        _write_shapes(folder / "buildings.csv", "building", scene.buildings_m)
 
     def __enter__(self) -> Self:
         return self
@@ -70,11 +70,18 @@ class TraceWriter:
 
 
 def write_trace(trace: Trace, folder: Path) -> None:
+    """All or nothing: a trace that was cut short would look whole."""
     states = _states(trace)
     steps = max(1, ROWS_AT_ONCE // trace.vehicles)
     with TraceWriter(folder, trace.scene, trace.step_s) as writer:
-        for start in range(0, trace.steps, steps):
-            writer._add(states[start : start + steps])
+        try:
+            for start in range(0, trace.steps, steps):
+                writer._add(states[start : start + steps])
+        except BaseException:
+            writer.__exit__()
+            for name in FILES:
+                (folder / name).unlink()
+            raise
 
 
 def refuse_existing_trace(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Reading a trace folder, and refusing one that would give wrong numbers."""
 
-from pathlib import Path
+from importlib.resources.abc import Traversable
 
 import numpy as np
 import shapely
@@ -21,7 +21,7 @@ LONGEST_INTERVAL_S = 10
 FARTHEST_M = 1e8
 
 
-def read_trace(folder: Path, step_s: float) -> Trace:
+def read_trace(folder: Traversable, step_s: float) -> Trace:
     """The folder's traffic, every `step_s` from its first time on."""
     for name in ("vehicles.csv", "poles.csv"):
         if not (folder / name).is_file():
@@ -69,7 +69,7 @@ def _states(table: Table) -> Floats:
     return states
 
 
-def _poles(path: Path) -> Floats:
+def _poles(path: Traversable) -> Floats:
     table = read_table(path, ("pole", *POINT))
     ids, poles_m = table.ids("pole"), table.numbers(*POINT)
     order = np.argsort(ids, kind="stable")
@@ -78,8 +78,8 @@ def _poles(path: Path) -> Floats:
     return poles_m[order]
 
 
-def _buildings(path: Path) -> list[Floats]:
-    if not path.exists():
+def _buildings(path: Traversable) -> list[Floats]:
+    if not path.is_file():
         return []
     table = read_table(path, ("building", *POINT))
     ids, corners_m = table.ids("building"), table.numbers(*POINT)
