@@ -38,8 +38,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (OSError, ValueError, EOFError, BadZipFile) as error:
         raise DamagedResult(
-            f"{path} is missing, cut off or damaged ({error}). Copy the result again, or repeat "
-            "the command that made it: a batch runs again only what is damaged"
+            f"{path} is missing, cut off or damaged ({error}). Copy the result again; or, for a "
+            "batch, delete this file and repeat the command, which makes only what is lacking"
         ) from None
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from cosim.results.files import file_name, read_json, undisturbed, write_json, write_text
+from cosim.results.files import file_name, read_json, reading, undisturbed, write_json, write_text
 from cosim_protocol.errors import CosimError
 
 MANIFEST = "manifest.json"
@@ -39,6 +39,9 @@ class Manifest:
                 "`cosim run` or `cosim batch` wrote"
             )
         stored = read_json(folder / MANIFEST)
+        with reading(folder / MANIFEST):
+            if "cosim_version" not in stored:
+                raise ValueError("cosim did not write it")
         cases = [Case(**case) for case in stored["cases"]]
         return cls(stored["command"], stored["cosim_version"], stored["runs"], cases)
 

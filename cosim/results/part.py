@@ -86,6 +86,15 @@ def part_name(runs: Sequence[int]) -> str:
     return f"runs-{runs[0]:06}-{runs[-1]:06}"
 
 
+def failure_path(case_folder: Path, run: int) -> Path:
+    """Says why a run of a batch failed."""
+    return case_folder / f"failed-{run:06}.txt"
+
+
+def failed_runs(case_folder: Path) -> list[int]:
+    return sorted(int(path.stem.split("-")[1]) for path in case_folder.glob("failed-*.txt"))
+
+
 def part_folders(case_folder: Path) -> list[Path]:
     """In the order of their runs."""
     return sorted(case_folder.glob("runs-*"))

@@ -14,7 +14,7 @@ import pyarrow as pa
 from cosim.results import curves, metrics
 from cosim.results.files import FORMAT
 from cosim.results.manifest import Case, Manifest
-from cosim.results.part import ABOUT, Part, part_folders
+from cosim.results.part import ABOUT, Part, failed_runs, part_folders
 from cosim.results.statistics import paired_difference
 from cosim.results.tables import Arrays
 from cosim.results.tally import WHOLE_FLEET, Tally, group_rows, tallies_of, window_steps
@@ -32,15 +32,15 @@ def parts_of(case_folder: Path) -> list[Part]:
     return [part for part in parts if part.steps]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an agent may answer with any number
 def summarise(folder: Path, problems: Sequence[str]) -> tuple[dict[str, Any], dict[str, pa.Table]]:
     """The summary and the small tables. A case that has no step yet is in neither."""
     manifest = Manifest.read(folder)
     entries, of_runs = {}, {}
     pieces: dict[str, list[pa.Table]] = defaultdict(list)
-    for case, case_folder in zip(
-        manifest.cases, manifest.case_folders(folder).values(), strict=True
-    ):
-        if not (parts := parts_of(case_folder)):
+    case_folders = manifest.case_folders(folder)
+    for case in manifest.cases:
+        if not (parts := parts_of(case_folders[case.name])):
             continue
         by_group = {}
         for group, tally in _added_up(parts).items():
@@ -57,6 +57,9 @@ def summarise(folder: Path, problems: Sequence[str]) -> tuple[dict[str, Any], di
         "partial": unfinished or bool(problems),
         "problems": list(problems) or ["It ended early, or is still running"] * unfinished,
         "runs": manifest.runs,
+        "failed_runs": {
+            name: runs for name, place in case_folders.items() if (runs := failed_runs(place))
+        },
         "agents": entries,
         "differences": list(_differences(manifest.cases, of_runs)),
     }

@@ -104,14 +104,14 @@ class _Counter:
         self._price_m = np.zeros((part.steps, self._runs))
         self._errors_m: list[list[Floats]] = [[] for _ in part.runs]
 
+    @np.errstate(over="ignore", invalid="ignore")  # an agent may answer with any number
     def count(self) -> Tally:
         part, group = self._part, self._group
         for rows in part.blocks("steps"):
             self._count_steps(rows)
         estimates = ("run", "step", "links", "available_links", "error_m", "velocity_error_mps")
-        with np.errstate(over="ignore", invalid="ignore"):
-            for rows in group_rows(part, group, "estimates", [*estimates, "nees"]):
-                self._count_estimates(rows)
+        for rows in group_rows(part, group, "estimates", [*estimates, "nees"]):
+            self._count_estimates(rows)
         for rows in part.blocks("packets"):
             self._count_packets(rows)
         for rows in group_rows(part, group, "ages", ["age_steps", "count"]):
@@ -120,9 +120,8 @@ class _Counter:
         cells = {name: sums.reshape(self._runs, -1) for name, sums in self._by_cell.items()}
         by_run = {"run": np.array(part.runs)} | self._by_run | self._quantiles()
         by_run |= {name: sums.sum(axis=1) for name, sums in cells.items()}
-        with np.errstate(over="ignore"):
-            mean_square_m2 = cells["squared_m2"] / np.maximum(cells["estimates"], 1)
-            cells["mean_square_m2"], cells["mean_square_m4"] = mean_square_m2, mean_square_m2**2
+        mean_square_m2 = cells["squared_m2"] / np.maximum(cells["estimates"], 1)
+        cells["mean_square_m2"], cells["mean_square_m4"] = mean_square_m2, mean_square_m2**2
         cells["runs"] = cells["estimates"] > 0
         by_window = {name: sums.sum(axis=0) for name, sums in cells.items()}
         return Tally(by_run, by_window, dict(self._histograms))

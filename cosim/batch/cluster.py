@@ -1,0 +1,86 @@
+"""Runs the chunks on a Dask cluster whose workers see the same files as this machine."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cosim.batch.backlog import Backlog
+from cosim.batch.chunk import Chunk, Failure, Outcome, attempt
+from cosim.results.provenance import VERSION
+from cosim_protocol.errors import CosimError, import_extra
+
+CONNECT_TIMEOUT_S = 15
+REMIND_EVERY_S = 30
+MOST_SUBMITTED = 2_000
+
+
+class Cluster:
+    """`target` is a scheduler's address, a scheduler file, or a Dask cluster object."""
+
+    def __init__(self, target: Any) -> None:
+        self._dask = import_extra("distributed", "cluster")
+        is_file = isinstance(target, str | Path) and Path(target).suffix == ".json"
+        if is_file and not Path(target).is_file():
+            raise CosimError(f"There is no scheduler file {target}. Start the scheduler first")
+        where = {"scheduler_file": str(target)} if is_file else {"address": target}
+        try:
+            self._client = self._dask.Client(
+                **where, timeout=CONNECT_TIMEOUT_S, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise CosimError(
+                f"No Dask scheduler answers at {target}: {error}. Start one with `dask scheduler` "
+                "and give its address, such as tcp://node1:8786"
+            ) from None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def run(self, backlog: Backlog) -> None:
+        """Dask gives the chunks of a lost worker to another."""
+        running: dict[Any, Chunk] = {}
+        reminded_s = -float("inf")
+        while backlog.waiting or running:
+            if self._client.status == "closed":
+                raise CosimError("The Dask scheduler has gone. Start it again")
+            while backlog.waiting and len(running) < MOST_SUBMITTED:
+                chunk = backlog.waiting.popleft()
+                running[self._client.submit(_attempt_there, chunk, VERSION, pure=False)] = chunk
+            if time.monotonic() - reminded_s > REMIND_EVERY_S:
+                reminded_s = time.monotonic()
+                if not self._has_workers():
+                    backlog.progress.say("Waiting for the cluster to get a worker")
+            time.sleep(0.05)
+            backlog.progress.advance(0)
+            for future in [future for future in running if future.done()]:
+                backlog.settle(running.pop(future), self._outcome(future))
+
+    def _has_workers(self) -> bool:
+        with suppress(OSError, AttributeError):  # a lost scheduler is told by the futures
+            return bool(self._client.nthreads())
+        return True
+
+    def _outcome(self, future: Any) -> Outcome:
+        try:
+            outcome: Outcome = future.result()
+        except self._dask.KilledWorker:
+            return Failure("Every Dask worker that took this run died; see the workers' logs")
+        except Exception as error:
+            raise CosimError(
+                f"The cluster failed: {error}. Its scheduler must be running, and it and the "
+                "workers need the same Python environment as this command"
+            ) from None
+        return outcome
+
+
+def _attempt_there(chunk: Chunk, version: str) -> Outcome:
+    if version != VERSION:
+        return Failure(f"A worker has cosim {VERSION}, not {version}. Install one", of_batch=True)
+    if not chunk.scratch.is_dir():
+        return Failure(
+            f"A worker cannot see {chunk.scratch.parents[1]}. Put --out, and any trace, weights "
+            "or agent, on a file system that all nodes share",
+            of_batch=True,
+        )
+    return attempt(chunk)

@@ -1,0 +1,128 @@
+"""Worker processes on this machine. One that dies or hangs costs only the chunk that it held."""
+
+import math
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+
+from cosim.batch.backlog import Backlog
+from cosim.batch.chunk import Chunk, Failure, Outcome, attempt
+from cosim.results.files import undisturbed
+
+REPORT_EVERY_S = 0.2
+GRACE_S = 5.0
+
+
+def available_cores() -> int:
+    """Those that a job scheduler or `taskset` allows, where the system can tell."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(backlog: Backlog, count: int) -> None:
+    workers: list[_Worker] = []
+    try:
+        while backlog.waiting or any(worker.chunk for worker in workers):
+            while backlog.waiting:
+                if idle := [worker for worker in workers if not worker.chunk]:
+                    idle[0].take(backlog.waiting.popleft())
+                elif len(workers) < count:
+                    with undisturbed():
+                        workers.append(_Worker())
+                else:
+                    break
+            wait([worker.pipe for worker in workers if worker.chunk], timeout=1)
+            for worker in workers:
+                worker.report_to(backlog)
+            workers = [worker for worker in workers if not worker.pipe.closed]
+    finally:
+        with undisturbed():
+            for worker in workers:
+                worker.process.terminate()
+            for worker in workers:
+                worker.close()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.chunk: Chunk | None = None
+        self.pipe, theirs = multiprocessing.Pipe()
+        self.process = multiprocessing.Process(target=_work, args=(theirs,))
+        self.process.start()
+        theirs.close()
+
+    def take(self, chunk: Chunk) -> None:
+        self.chunk, self._runs_done, self._deadline_s = chunk, 0.0, math.inf
+        with suppress(OSError):  # it has died, which `report_to` finds out
+            self.pipe.send(chunk)
+
+    def report_to(self, backlog: Backlog) -> None:
+        if not (chunk := self.chunk):
+            return
+        runs_before = self._runs_done
+        outcome = self._listen(chunk)
+        backlog.progress.advance((0 if outcome else self._runs_done) - runs_before)
+        if outcome:
+            self.chunk = None
+            backlog.settle(chunk, outcome)
+
+    def close(self) -> None:
+        self.process.join(GRACE_S)
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+    def _listen(self, chunk: Chunk) -> Outcome | None:
+        is_alive = self.process.is_alive()  # its own children may hold the pipe open
+        try:
+            while self.pipe.poll():
+                if not isinstance(message := self.pipe.recv(), float):
+                    outcome: Outcome = message
+                    return outcome
+                self._runs_done = message * len(chunk.runs)
+                self._deadline_s = time.monotonic() + chunk.patience_s(message)
+        except (EOFError, OSError):
+            is_alive = False
+        if not is_alive:
+            self.close()
+            return Failure(_cause_of_death(self.process.exitcode or 0))
+        if time.monotonic() > self._deadline_s:
+            self.process.kill()
+            self.close()
+            timeout_s = chunk.scenario.server.timeout_s
+            return Failure(f"The agent did not finish a step in {timeout_s:g} s (server.timeout_s)")
+        return None
+
+
+def _cause_of_death(status: int) -> str:
+    if status >= 0:
+        return f"The worker process exited with status {status}"
+    remedy = ". If memory ran out, lower --workers or batch.runs_per_chunk" * (status == -9)
+    return f"The worker process was ended by signal {-status} ({signal.strsignal(-status)}){remedy}"
+
+
+def _work(pipe: Connection) -> None:
+    # Ctrl-C reaches the whole process group; the parent then ends the workers with SIGTERM.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    last_share, last_s = 0.0, 0.0
+
+    def report(share: float) -> None:
+        nonlocal last_share, last_s
+        if not last_share or share in (0, 1) or time.monotonic() - last_s > REPORT_EVERY_S:
+            last_share, last_s = share, time.monotonic()
+            pipe.send(float(share))
+
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(attempt(pipe.recv(), report))
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

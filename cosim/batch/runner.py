@@ -1,0 +1,144 @@
+"""A batch from start to finish: plan the chunks, have workers run them, and sum up."""
+
+import itertools
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cosim.batch import resume
+from cosim.batch.backlog import Backlog
+from cosim.batch.chunk import Chunk
+from cosim.batch.cluster import Cluster
+from cosim.batch.local import available_cores, run_locally
+from cosim.batch.sweep import Job
+from cosim.batch.worlds import check_traffic, trace_of, world_of
+from cosim.progress import Progress
+from cosim.results.finish import REPORT, finish, problem_of
+from cosim.results.folder import claim_folder
+from cosim.results.manifest import MANIFEST, Manifest
+from cosim.results.provenance import VERSION, describe
+from cosim.results.result import SUMMARY, Result
+from cosim.scenario_files import to_toml
+from cosim_protocol.errors import CosimError
+from cosim_protocol.limits import MAX_VEHICLE_STEPS
+
+MAX_RUNS = 100_000
+SCRATCH = ".unfinished"
+# Wider arrays are no faster, and a chunk's memory grows with them.
+MOST_VEHICLES_AT_ONCE = 2_000
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How a batch is run. None of it decides a figure."""
+
+    workers: int | None = None
+    cluster: Any = None
+    over_zeromq: bool = False
+    report: bool = True
+
+
+def run_jobs(jobs: Sequence[Job], runs: int, out: Path | None, how: Execution) -> Result:
+    """Failed runs make the result partial. Any other fault is raised, after summing up."""
+    _check(jobs, runs, how)
+    cases = [describe(job.name, job.scenario, job.agent, job.sweep) for job in jobs]
+    manifest = Manifest("batch", VERSION, runs, cases)
+    name = f"batch-{jobs[0].scenario.name}"
+    out = out or resume.unfinished_folder(name, manifest)
+    with ExitStack() as stack:
+        folder = stack.enter_context(claim_folder(out, name, resume_if=MANIFEST))
+        if (folder / MANIFEST).exists():
+            resume.refuse_changed(folder, manifest)
+        cluster = None if how.cluster is None else Cluster(how.cluster)
+        if cluster:
+            stack.enter_context(closing(cluster))
+        try:
+            for stale in (SUMMARY, REPORT):
+                (folder / stale).unlink(missing_ok=True)
+            manifest.write(folder, [to_toml(job.scenario) for job in jobs])
+            problems = _run(jobs, manifest, folder, how, cluster)
+        except BaseException as error:
+            if not _remove_if_fruitless(folder):
+                finish(folder, [problem_of(error)], how.report)
+                print("The same command resumes this batch.", flush=True)
+            raise
+        if _remove_if_fruitless(folder):
+            raise CosimError("\n".join(["No run succeeded.", *problems]))
+        return finish(folder, problems, how.report)
+
+
+def _check(jobs: Sequence[Job], runs: int, how: Execution) -> None:
+    if not jobs:
+        raise CosimError("A batch needs at least one case")
+    if not 1 <= runs <= MAX_RUNS:
+        raise CosimError(f"A batch has from 1 to {MAX_RUNS:,} runs, not {runs:,}")
+    if how.workers is not None and how.workers < 1:
+        raise CosimError(f"A batch needs at least one worker, not {how.workers}")
+    if how.workers and how.cluster is not None:
+        raise CosimError("A cluster has its own workers; give --workers or --cluster, not both")
+    for job in jobs:
+        check_traffic(job.scenario)
+
+
+def _run(
+    jobs: Sequence[Job], manifest: Manifest, folder: Path, how: Execution, cluster: Cluster | None
+) -> list[str]:
+    """The problems, if runs failed."""
+    case_folders = manifest.case_folders(folder)
+    shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+    scratch = folder.absolute() / SCRATCH / uuid.uuid4().hex
+    scratch.mkdir(parents=True)
+    try:
+        chunks = []
+        for job in jobs:
+            done = resume.finished_runs(case_folders[job.name])
+            left = [run for run in range(manifest.runs) if run not in done]
+            chunks += _chunks(job, left, scratch, how.over_zeromq)
+        total = manifest.runs * len(jobs)
+        finished = total - sum(len(chunk.runs) for chunk in chunks)
+        with Progress("Batch", total, "runs", finished) as progress:
+            if finished:
+                progress.say(f"Resuming {folder}: {finished} of {total} runs were done already")
+            backlog = Backlog(chunks, case_folders, progress)
+            if cluster:
+                cluster.run(backlog)
+            else:
+                run_locally(backlog, how.workers or available_cores())
+        return backlog.problems()
+    finally:
+        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+        trace_of.cache_clear()
+
+
+def _chunks(job: Job, runs: Sequence[int], scratch: Path, over_zeromq: bool) -> Iterator[Chunk]:
+    """Cut at multiples of a width that depends on the scenario alone, never on the workers."""
+    if not runs:
+        return
+    scenario, folder = job.scenario, scratch.parents[1]
+    # Loading it here refuses a bad world at once, and forked workers inherit it.
+    trace = trace_of(world_of(scenario, runs[0], folder, scratch), scratch)
+    width = min(
+        1 if scenario.batch.vary_traffic else scenario.batch.runs_per_chunk,
+        max(MOST_VEHICLES_AT_ONCE // trace.vehicles, 1),
+        max(MAX_VEHICLE_STEPS // (trace.vehicles * trace.steps), 1),
+    )
+    # Consecutive runs are equally far from their places in the list.
+    for _, group in itertools.groupby(enumerate(runs), lambda at: (at[1] - at[0], at[1] // width)):
+        together = [run for _, run in group]
+        world = world_of(scenario, together[0], folder, scratch)
+        span = range(together[0], together[-1] + 1)
+        yield Chunk(job.name, scenario, world, span, over_zeromq, scratch)
+
+
+def _remove_if_fruitless(folder: Path) -> bool:
+    """A batch that has nothing to show must not block its folder for the corrected command."""
+    if any(folder.glob("cases/*/runs-*")) or any(folder.glob("traces/*")):
+        return False
+    shutil.rmtree(folder / "cases", ignore_errors=True)
+    for name in ("scenario.toml", MANIFEST):
+        (folder / name).unlink(missing_ok=True)
+    return True
