@@ -54,9 +54,9 @@ def against(
 
 
 def level(name: str, y: float, across: Sequence[Series]) -> Series:
-    """A dashed horizontal line as wide as the other series."""
+    """A dashed horizontal line from 0 to the end of the other series."""
     x = np.concatenate([series.x for series in across])
-    return Series(name, [x.min(), x.max()], [y, y], mark="reference")
+    return Series(name, [min(x.min(), 0), x.max()], [y, y], mark="reference")
 
 
 def spans_decades(values: Iterable[float]) -> bool:

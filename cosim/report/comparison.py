@@ -24,7 +24,7 @@ def overview(cases: Sequence[Case]) -> Table:
     explained = dict.fromkeys(label for case in cases for label in _labels(case) if ":" in label)
     return Table(
         "summary",
-        "Horizontal error and traffic",
+        "Horizontal error and its cost",
         ["Agent", "Runs", *ERRORS.values(), *COSTS, "Notes"],
         [
             [

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cosim.report.accuracy import accuracy, consistency
 from cosim.report.cases import Case, cases_of, fleets
+from cosim.report.communication import communication
 from cosim.report.comparison import comparison, notices
 from cosim.report.content import Document
 from cosim.report.html import write_html
@@ -12,7 +13,6 @@ from cosim.report.radio import radio
 from cosim.report.replay import replay
 from cosim.report.settings import settings
 from cosim.report.sweeps import sweeps
-from cosim.report.traffic import traffic
 from cosim.results.result import load_result
 from cosim_protocol.errors import CosimError
 
@@ -35,7 +35,7 @@ def report_on(folders: Iterable[Path]) -> Document:
             sweeps(cases),
             accuracy(cases),
             replay(whole),
-            traffic(cases),
+            communication(cases),
             radio(cases),
             consistency(cases),
             settings(whole),

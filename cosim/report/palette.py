@@ -35,7 +35,9 @@ class Palette:
 
     def __getitem__(self, series: Series) -> Look:
         if series.mark == "reference":
-            return Look(series.colour or INK, "dash", "circle")
+            place = self._places.get(series.name)
+            own = INK if place is None else COLOURS[place % len(COLOURS)]
+            return Look(series.colour or own, "dash", "circle")
         if series.colour:
             return Look(series.colour, "solid", "circle")
         place = self._places[series.name]

@@ -17,14 +17,14 @@ COUNTS = {
 }
 
 
-def traffic(cases: Sequence[Case]) -> Section:
+def communication(cases: Sequence[Case]) -> Section:
     talking = [case for case in cases if case["packets_sent"] or case["packets_received"]]
     talking = [case for case in talking if not case.entry["centralised"]]
     if not talking:
-        return Section("Traffic", [])
+        return Section("Communication", [])
     figures = [_error_against_bytes(cases), _links_over_time(talking), _price(fleets(talking))]
     table = Table(
-        "traffic",
+        "communication",
         "Totals over all runs",
         ["Agent", *COUNTS, "Error plus link price (m)"],
         [
@@ -34,7 +34,7 @@ def traffic(cases: Sequence[Case]) -> Section:
         "A broadcast is sent once and received many times. The last column is the mean error "
         "plus links.price for each link that a vehicle uses in a step.",
     )
-    return Section("Traffic", [*drawn(figures), table])
+    return Section("Communication", [*drawn(figures), table])
 
 
 def _error_against_bytes(cases: Sequence[Case]) -> Figure:
