@@ -19,6 +19,8 @@ from cosim_protocol.briefing import Briefing
 from cosim_protocol.fleet import EMPTY, Estimates, Inbox, Observations, Offers, Seats
 
 SETTLED_DETECTIONS = 150
+# A vehicle out of sight helps through its GNSS, whose drift has hardly changed in this time.
+UNSEEN_GAP_S = 0.7
 FOLLOWED_S = 2.0  # after its last timely payload, a neighbour is still followed by A2A alone
 
 
@@ -67,7 +69,10 @@ class IcpDistributed(IcpEgo):
     def receive(self, inbox: Inbox) -> None:
         if len(inbox):
             self.links.heard(inbox)
-            self.fuse(self.codec.decode(inbox, self.seats.vehicles))
+            self.fuse(self.decode(inbox))
+
+    def decode(self, inbox: Inbox) -> Reports:
+        return self.codec.decode(inbox, self.seats.vehicles)
 
     def fuse(self, reports: Reports) -> None:
         _hear(
@@ -106,6 +111,12 @@ def _hear(
             heard_steps[f, track, 1] = -(2**31)
         elif sent_step <= heard_steps[f, track, 0] or sent_step < joint.track_steps[track]:
             continue  # repeated, or overtaken
+        elif (
+            model.own_drift_variance
+            and not np.isfinite(a2a_m[0])
+            and (sent_step - heard_steps[f, track, 0]) * model.step_s < UNSEEN_GAP_S
+        ):
+            continue
         heard_steps[f, track, 0] = sent_step
         if sent_step == step:
             heard_steps[f, track, 1] = step
