@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic import Field
 
 from cosim.scenario import Scenario
 from cosim.scenario_files import changed, load_scenario
-from cosim_bridge.traffic.varied import varied_trace
+from cosim_bridge.traffic.varied import varied_traffic
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.trace import Trace
 from cosim_bridge.worlds.trace_files import read_trace
@@ -19,6 +20,7 @@ from cosim_protocol.draws import key_of
 from cosim_protocol.settings import Settings
 
 FLEETS = (6, 12, 16, 20, 20, 20, 20, 24, 28, 36)
+OTHER_STEPS_S = (0.05, 0.1, 0.1, 0.4, 0.5, 1.0)
 GAP_M = 2000.0  # between towns: beyond any sensor's or radio's reach
 
 
@@ -33,12 +35,18 @@ class EpisodeSettings(Settings):
     """The scenario whose sensors, channel and step are trained for."""
     varied_share: float = Field(0.4, ge=0, le=1)
     """Share of episodes with other noise, sensor errors or channel faults than the scenario's."""
+    other_step_share: float = Field(0.0, ge=0, le=1)
+    """Share of generated episodes with a step between 0.05 and 1 s instead of the scenario's."""
+
+
+Town = tuple[Trace, list[Floats]]  # traffic, and the centre lines of its lanes where known
 
 
 @dataclass(frozen=True)
 class Episode:
     scenario: Scenario
     trace: Trace  # all towns as one world
+    lanes_m: list[Floats]  # their centre lines; none for a user's traces
     varied: bool  # whether sensors or channel differ from those of `episode.scenario`
 
 
@@ -53,26 +61,35 @@ class Episodes:
         self.scenario = load_scenario(settings.scenario)
         self._seed = seed
         step_s = self.scenario.world.step_s
-        self._traces = dict(enumerate(read_trace(folder, step_s) for folder in folders))
-        self._pool = len(folders) or settings.pool
+        self._given: list[Town] = [(read_trace(folder, step_s), []) for folder in folders]
+        self._generated = lru_cache(128)(self._generate)
 
     def __getitem__(self, index: int) -> Episode:
         settings = self.settings
         rng = np.random.default_rng(key_of(self._seed, "episode", index))
-        traces = [self._trace(int(n)) for n in rng.integers(self._pool, size=settings.towns)]
-        steps = min(settings.steps, *(trace.steps for trace in traces))
-        towns = [_altered(trace, steps, rng) for trace in traces]
+        numbers = rng.integers(len(self._given) or settings.pool, size=settings.towns).tolist()
+        step_s = self.scenario.world.step_s
+        if (
+            not self._given
+            and settings.other_step_share
+            and rng.random() < settings.other_step_share
+        ):
+            step_s = float(rng.choice(OTHER_STEPS_S))
+        towns = [self._given[n] if self._given else self._generated(n, step_s) for n in numbers]
+        steps = min(settings.steps, *(trace.steps for trace, _ in towns))
+        towns = [_altered(town, steps, rng) for town in towns]
         changes = _faults(self.scenario, rng) if rng.random() < settings.varied_share else {}
+        if step_s != self.scenario.world.step_s:
+            deadline_s = min(self.scenario.channel.deadline_s, step_s)
+            changes |= {"world.step_s": step_s, "channel.deadline_s": deadline_s}
         scenario = changed(self.scenario, changes | {"seed": int(rng.integers(2**62))})
-        return Episode(scenario, _side_by_side(towns), bool(changes))
+        return Episode(scenario, *_side_by_side(towns), bool(changes))
 
-    def _trace(self, number: int) -> Trace:
-        if number not in self._traces:
-            # No seed below 2**30 is trained on, which leaves those for tests.
-            seed = 2**30 + key_of(self._seed, "traffic", number) % 2**30
-            steps, step_s = self.settings.steps * 3 // 2, self.scenario.world.step_s
-            self._traces[number] = varied_trace(seed, FLEETS[number % len(FLEETS)], steps, step_s)
-        return self._traces[number]
+    def _generate(self, number: int, step_s: float) -> Town:
+        # No seed below 2**30 is trained on, which leaves those for tests.
+        seed = 2**30 + key_of(self._seed, "traffic", number) % 2**30
+        steps = self.settings.steps * 3 // 2
+        return varied_traffic(seed, FLEETS[number % len(FLEETS)], steps, step_s)
 
 
 def _faults(scenario: Scenario, rng: np.random.Generator) -> dict[str, Any]:
@@ -107,8 +124,9 @@ def _faults(scenario: Scenario, rng: np.random.Generator) -> dict[str, Any]:
     }
 
 
-def _altered(trace: Trace, steps: int, rng: np.random.Generator) -> Trace:
+def _altered(town: Town, steps: int, rng: np.random.Generator) -> Town:
     """Some stretch of the trace at some angle, at times with fewer poles and with absences."""
+    trace, lanes_m = town
     start = rng.integers(trace.steps - steps + 1)
     kept = slice(start, start + steps)
     angle_rad = rng.uniform(0, 2 * np.pi)
@@ -128,11 +146,12 @@ def _altered(trace: Trace, steps: int, rng: np.random.Generator) -> Trace:
         trace.velocity_mps[kept] @ turn,
         trace.yaw_deg[kept] + np.degrees(angle_rad),
         trace.size_m[kept],
-    )
+    ), [line_m @ turn for line_m in lanes_m]
 
 
-def _side_by_side(towns: Sequence[Trace]) -> Trace:
+def _side_by_side(with_lanes: Sequence[Town]) -> Town:
     """One world that holds the towns in a row."""
+    towns, lanes_m = zip(*with_lanes, strict=True)
     shifts_m: list[Floats] = []
     east_m = 0.0
     for town in towns:
@@ -152,4 +171,8 @@ def _side_by_side(towns: Sequence[Trace]) -> Trace:
         velocity_mps=np.hstack([town.velocity_mps for town in towns]),
         yaw_deg=np.hstack([town.yaw_deg for town in towns]),
         size_m=np.hstack([town.size_m for town in towns]),
-    )
+    ), [
+        line_m + shift_m
+        for lines_m, shift_m in zip(lanes_m, shifts_m, strict=True)
+        for line_m in lines_m
+    ]
