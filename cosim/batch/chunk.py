@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from cosim.batch.fleets import open_fleet
 from cosim.batch.worlds import trace_of
+from cosim.results.counting import with_tallies
 from cosim.results.finish import problem_of
 from cosim.results.recorder import Recorder
-from cosim.results.tally import with_tallies
 from cosim.scenario import Scenario
 from cosim.simulator import Simulator
 from cosim_bridge.worlds.settings import WorldSettings

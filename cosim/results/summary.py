@@ -12,12 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from cosim.results import curves, metrics
+from cosim.results.counting import group_rows, tallies_of, window_steps
 from cosim.results.files import FORMAT
 from cosim.results.manifest import Case, Manifest
 from cosim.results.part import ABOUT, Part, failed_runs, part_folders
 from cosim.results.statistics import paired_difference
 from cosim.results.tables import Arrays
-from cosim.results.tally import WHOLE_FLEET, Tally, group_rows, tallies_of, window_steps
+from cosim.results.tally import WHOLE_FLEET, Tally
 
 SMALL_TABLES = ("runs", "over_time", "error_cdf", "latencies", "delivery")
 COMPARED = ("median_error_m", "rmse_m", "p95_error_m", "mean_cost_m")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cosim.results import recorder, tally
+from cosim.results import counting, recorder
 from cosim.results.histogram import FINE, Histogram, exact_quantiles
 from cosim.results.result import load_result
 from cosim.results.statistics import mean_interval, paired_difference
@@ -190,7 +190,7 @@ def test_raw_tables_can_be_narrowed_to_runs(recorded):
 
 
 def test_a_long_run_is_drawn_in_windows(tmp_path, monkeypatch):
-    monkeypatch.setattr(tally, "MAX_WINDOWS", 8)
+    monkeypatch.setattr(counting, "MAX_WINDOWS", 8)
     result, witnessed = record(tmp_path, scenario_with(), [range(2)])
     errors = stacked(witnessed, lambda s: s.error_m)
     rmse_m = [np.sqrt(np.nanmean(errors[start : start + 4] ** 2)) for start in range(0, 30, 4)]
