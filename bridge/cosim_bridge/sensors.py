@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from cosim_bridge.worlds.base import Frame
 from cosim_protocol.arrays import Bools, Floats, Ints
@@ -12,6 +12,8 @@ from cosim_protocol.briefing import NominalSensors
 from cosim_protocol.draws import normal_pairs, run_keys, uniform
 from cosim_protocol.fleet import EMPTY
 from cosim_protocol.settings import Settings
+
+Spans = tuple[tuple[float, float], ...]
 
 
 class OutageArea(Settings):
@@ -27,12 +29,20 @@ class SensorSettings(NominalSensors):
     """Share of the time that a vehicle spends in random GNSS outages."""
     gnss_outage_s: float = Field(5.0, gt=0)
     """Mean length of a random outage."""
-    gnss_outage_times_s: tuple[tuple[float, float], ...] = ()
+    gnss_outage_times_s: Spans = ()
     """Spans [from, to) of the run in which no vehicle has GNSS."""
     gnss_outage_areas: tuple[OutageArea, ...] = ()
     """Discs, each with `x_m`, `y_m` and `radius_m`, in which there is no GNSS."""
     missed_share: float = Field(0.0, ge=0, le=1)
     """Share of A2A and A2T detections that are missed."""
+
+    @field_validator("gnss_outage_times_s")
+    @classmethod
+    def _run_forwards(cls, spans: Spans) -> Spans:
+        for start_s, end_s in spans:
+            if end_s <= start_s:
+                raise ValueError(f"[{start_s}, {end_s}] must end after it starts: give [from, to]")
+        return spans
 
 
 class Sensors:

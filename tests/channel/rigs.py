@@ -27,7 +27,9 @@ HIGHWAY = SIDELINK | {
     "channel.sidelink.antenna_height_m": 1.5,
     "channel.sidelink.antenna_gain_db": 0.0,
     "channel.sidelink.power_dbm": 20.0,
+    "channel.sidelink.keep_probability": 0.0,  # their vehicles select anew about once a second
 }
+WARM_UP_STEPS = 15  # by then every first reservation has run out
 HIGHWAY_DISTANCES_M = (100, 200, 300, 400, 500)
 PUBLISHED_DELIVERY = {
     (100, "analytical"): (0.977, 0.954, 0.888, 0.692, 0.294),
@@ -86,7 +88,7 @@ def share(packets, fate=Fate.DELIVERED):
     return np.mean(packets.fate == fate)
 
 
-def highway_delivery(vehicles_per_km, steps, length_m=3000.0, seed=0):
+def highway_delivery(vehicles_per_km, steps, length_m=3000.0, seed=0, settings=HIGHWAY):
     """Delivery ratio at `HIGHWAY_DISTANCES_M`, from the senders in the middle third of a road.
 
     Four lanes move at 70 km/h, two each way. Who drives off one end comes back at the other.
@@ -98,8 +100,10 @@ def highway_delivery(vehicles_per_km, steps, length_m=3000.0, seed=0):
     x_m = (rng.uniform(0, length_m, count) + np.arange(steps)[:, None] * 0.1 * speed_mps) % length_m
     world = trace_of(np.stack([x_m, np.broadcast_to(4.0 * lane, x_m.shape)], axis=-1), 0.1)
     delivered, sent = np.zeros((2, len(HIGHWAY_DISTANCES_M)))
-    simulator = simulator_of(world, HIGHWAY | {"seed": seed})
+    simulator = simulator_of(world, settings | {"seed": seed})
     for record in simulator.run(Chatter(190, broadcast=True)):
+        if record.observations.step < WARM_UP_STEPS:
+            continue
         packets = record.packets
         central = np.abs(record.frame.position_m[packets.sender, 0] - length_m / 2) < length_m / 6
         in_bin = central & (np.abs(packets.distance_m - np.c_[list(HIGHWAY_DISTANCES_M)]) < 12.5)

@@ -1,5 +1,7 @@
 """Moves wanted payloads from senders to receivers, and books every packet."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from cosim_bridge.channel.packets import Fate, Packets
@@ -33,7 +35,7 @@ class Exchange:
         runs = len(self._radio.model.runs)
         self._elapsed_s = np.zeros(runs)
         self.links = np.zeros((runs, *neighbours.shape), np.bool_)  # that were offered a payload
-        if len(self.in_flight):
+        if len(self.in_flight) and not frame.present.all():
             self._lose_those_for(~frame.present)
         return self._take_arrived(0.0)
 
@@ -59,17 +61,18 @@ class Exchange:
         whole = np.flatnonzero(np.isfinite(arrival_s))
         # The next round begins when this one's last payload is in, or at the deadline.
         np.maximum.at(self._elapsed_s, run[whole], np.minimum(arrival_s[whole], self._deadline_s))
-        coming = Inbox(
-            run[whole],
-            receiver[whole],
-            sender[whole],
-            np.full(len(whole), self._step),
-            size_bytes[whole],
-            offers.payloads[payload[whole]],
-        )
-        self._waiting = Inbox.join([self._waiting, coming])
-        self._waiting_until_s = np.concatenate([self._waiting_until_s, arrival_s[whole]])
-        return self._take_arrived(self._deadline_s)
+
+        def inbox_of(rows: Ints) -> Inbox:
+            labels = run[rows], receiver[rows], sender[rows], np.full(len(rows), self._step)
+            return Inbox(*labels, size_bytes[rows], offers.payloads.take(payload[rows], axis=0))
+
+        earlier = self._take_arrived(self._deadline_s)
+        due = self._is_due(self._step, arrival_s[whole], self._deadline_s)
+        if len(late := whole[~due]):
+            self._waiting = Inbox.join([self._waiting, inbox_of(late)])
+            self._waiting_until_s = np.concatenate([self._waiting_until_s, arrival_s[late]])
+        fresh = inbox_of(whole[due])
+        return self._ordered(Inbox.join([earlier, fresh])) if len(earlier) else fresh
 
     def end_step(self) -> Packets:
         """The packets whose fate became certain in this step."""
@@ -102,31 +105,41 @@ class Exchange:
         self.in_flight = Packets.join([self.in_flight, packets]) if self.in_flight else packets
         return messages.offered_s + latency_s
 
-    def _is_due(self, sent_step: Ints, arrival_s: Floats, now_s: float) -> Bools:
+    def _is_due(self, sent_step: Ints | int, arrival_s: Floats, now_s: float) -> Bools:
         return (arrival_s - (self._step - sent_step) * self._step_s).round(9) <= now_s
 
     def _take_arrived(self, now_s: float) -> Inbox:
         if not len(inbox := self._waiting):
             return inbox
         due = self._is_due(inbox.sent_step, self._waiting_until_s, now_s)
-        self._keep_waiting(~due)
-        order = np.lexsort((inbox.sender, inbox.sent_step, inbox.receiver, inbox.run))
-        return inbox[order[due[order]]]
+        arrived, self._waiting = _split(inbox, due)
+        self._waiting_until_s = self._waiting_until_s[~due]
+        return self._ordered(arrived)
 
-    def _keep_waiting(self, kept: Bools) -> None:
-        self._waiting, self._waiting_until_s = self._waiting[kept], self._waiting_until_s[kept]
+    def _ordered(self, inbox: Inbox) -> Inbox:
+        count = len(self._neighbours)
+        place = (inbox.run * count + inbox.receiver) * (self._step + 1) + inbox.sent_step
+        place = place * count + inbox.sender
+        return inbox if (place[:-1] <= place[1:]).all() else inbox[np.argsort(place, kind="stable")]
 
     def _lose_those_for(self, absent: Bools) -> None:
         _mark(self.in_flight, absent[self.in_flight.receiver], Fate.RECEIVER_LEFT)
-        self._keep_waiting(~absent[self._waiting.receiver])
+        kept = ~absent[self._waiting.receiver]
+        self._waiting, self._waiting_until_s = self._waiting[kept], self._waiting_until_s[kept]
 
     def _book(self, certain: Bools) -> None:
-        if certain.all():
-            self._booked.append(self.in_flight)
-            self.in_flight = Packets.empty()
-        else:
-            self._booked.append(self.in_flight[certain])
-            self.in_flight = self.in_flight[~certain]
+        booked, self.in_flight = _split(self.in_flight, certain)
+        self._booked.append(booked)
+
+
+Table = TypeVar("Table", Packets, Inbox)
+
+
+def _split(table: Table, chosen: Bools) -> tuple[Table, Table]:
+    """The chosen rows, and the others."""
+    if chosen.all():
+        return table, table.empty()
+    return table[np.flatnonzero(chosen)], table[np.flatnonzero(~chosen)]
 
 
 def _mark(packets: Packets, rows: Bools, fate: Fate) -> None:

@@ -41,6 +41,11 @@ class Packets(Columns):
     message_latency_s: Floats  # on the packet that completes a message; NaN on the others
     fate: Ints
 
+    def draw_ids(self) -> tuple[Ints, Ints]:
+        """Two ids that tell each row of a run from all others, for keyed draws."""
+        phase = self.step << 8 | self.round << 1 | self.request
+        return phase, (self.sender << 16 | self.receiver) << 16 | self.packet
+
     @classmethod
     def empty(cls) -> Self:
         ints, bools, floats = np.empty(0, np.int64), np.empty(0, np.bool_), np.empty(0)

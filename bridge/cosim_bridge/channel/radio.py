@@ -35,7 +35,7 @@ class Radio:
         self.model: ChannelModel = model(settings, sight, step_s, seed, runs)
 
     def begin_step(self, step: int, frame: Frame) -> None:
-        self._step, self._position_m = step, frame.position_m
+        self._step, self._place_m = step, frame.position_m @ (1, 1j)
         self.model.begin_step(step, frame)
 
     def send(self, messages: Messages, round_index: int, request: bool) -> tuple[Packets, Floats]:
@@ -45,12 +45,14 @@ class Radio:
         packets = self._split(messages, round_index, request)
         latency_s, packets.fate = self.model.carry(packets)
         if self._settings.loss:
-            ids = (self._step, round_index, request, packets.sender, packets.receiver)
-            lost = uniform(self._loss_keys[packets.run], *ids, packets.packet) < self._settings.loss
+            lost = uniform(self._loss_keys[packets.run], *packets.draw_ids()) < self._settings.loss
             packets.fate[lost & (packets.fate == Fate.DELIVERED)] = Fate.RANDOM_LOSS
         # Whole nanoseconds, so that five packets of 1 ms meet a deadline of 5 ms.
         latency_s = (latency_s + self._settings.delay_s).round(9)
         packets.latency_s = np.where(packets.fate == Fate.DELIVERED, latency_s, np.nan)
+        if len(packets) == len(messages):
+            packets.message_latency_s = packets.latency_s.copy()
+            return packets, packets.latency_s
 
         is_first = packets.packet == 0
         message, first = is_first.cumsum() - 1, np.flatnonzero(is_first)
@@ -65,9 +67,9 @@ class Radio:
         packet_bytes = self._settings.packet_bytes
         paid = ~messages.broadcast
         if not paid.all():
-            source = messages.run * len(self._position_m) + messages.sender
+            source = messages.run * len(self._place_m) + messages.sender
             paid[np.unique(source, return_index=True)[1]] = True
-        apart_m = self._position_m[messages.sender] - self._position_m[messages.receiver]
+        distance_m = np.abs(self._place_m[messages.sender] - self._place_m[messages.receiver])
 
         counts = np.maximum(-(-messages.size_bytes // packet_bytes), 1)
         message = np.arange(len(messages)).repeat(counts)
@@ -85,7 +87,7 @@ class Radio:
             request=np.full(rows, request),
             broadcast=each.broadcast,
             paid=paid[message],
-            distance_m=np.hypot(*apart_m.T)[message],
+            distance_m=distance_m[message],
             offered_s=each.offered_s,
             latency_s=np.full(rows, np.nan),
             message_latency_s=np.full(rows, np.nan),

@@ -46,11 +46,8 @@ class Sidelink(ChannelModel):
         if self._received_mw is None:
             self._received_mw = self._propagation.received_mw()
         width = np.maximum(-(-packets.size_bytes // settings.subchannel_bytes), 1)
-        phase = self._step, packets.round[0], packets.request[0]
-        places = self._schedule(packets, phase, width, self._received_mw)
-
-        ids = packets.sender, packets.receiver, packets.packet
-        chance = uniform(self._error_keys[packets.run], *phase, *ids)
+        places = self._schedule(packets, width, self._received_mw)
+        chance = uniform(self._error_keys[packets.run], *packets.draw_ids())
         fate = _receive(
             (packets.run, packets.sender, packets.receiver, width),
             places,
@@ -60,7 +57,7 @@ class Sidelink(ChannelModel):
             self._noise_mw,
             self._rules.sensing_mw,
         )
-        heard_mw, busy_mw = self._now.heard_mw, milliwatts(settings.busy_dbm)
+        heard_mw, busy_mw = self._now.heard_mw, 10 ** (settings.busy_dbm / 10)
         busy = [np.count_nonzero(run_mw > busy_mw) for run_mw in heard_mw]
         self.load = np.array(busy) / (heard_mw[0, ..., 0].size * self._vehicles_present)
         return (places[:, 0] + 1) * settings.slot_s - packets.offered_s, fate
@@ -91,23 +88,25 @@ class Sidelink(ChannelModel):
         self._sent_before = np.False_
         self._starting = np.ones(runs, np.bool_)
 
-    def _schedule(
-        self, packets: Packets, phase: tuple[int, int, bool], width: Ints, received_mw: Floats
-    ) -> Ints:
+    def _schedule(self, packets: Packets, width: Ints, received_mw: Floats) -> Ints:
         """The slot and first subchannel of each row, (rows, 2)."""
         rows = np.flatnonzero(packets.paid)
         run, sender, packet = packets.run[rows], packets.sender[rows], packets.packet[rows]
+        phase = packets[:1].draw_ids()[0]
         # A broadcast's draws must not depend on who listens.
-        receiver = np.where(packets.broadcast[rows], sender, packets.receiver[rows])
+        message = sender << 16 | np.where(packets.broadcast[rows], sender, packets.receiver[rows])
         # Messages queue in a random order, so that no receiver is always served last.
-        turn = (uniform(self._order_keys[run], *phase, sender, receiver) * 2**32).astype(np.int64)
+        turn = (uniform(self._order_keys[run], phase, message) * 2**32).astype(np.int64)
         order = np.argsort(run << 45 | turn << 13 | packet)
-        ids = sender, receiver, packet
-        chance = uniform(self._resource_keys[run], *phase, *ids, np.arange(3)[:, None]).T
-        rows = rows[order]
-        first_slot = np.ceil(packets.offered_s[rows] / self.settings.sidelink.slot_s - 1e-6)
+        rows, run, ids = rows[order], run[order], (message << 16 | packet)[order]
         transmissions = Transmissions(
-            run[order], sender[order], first_slot.astype(np.int64), width[rows], chance[order]
+            run,
+            sender[order],
+            np.ceil(packets.offered_s[rows] / self.settings.sidelink.slot_s - 1e-6).astype(
+                np.int64
+            ),
+            width[rows],
+            uniform(self._resource_keys[run], phase, ids),
         )
         places = np.empty((len(packets), 2), np.int64)
         places[rows] = schedule(

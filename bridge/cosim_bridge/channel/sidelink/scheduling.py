@@ -36,7 +36,7 @@ class Transmissions(NamedTuple):
     sender: Ints
     first_slot: Ints  # the earliest that it can take
     width: Ints  # in subchannels
-    chance: Floats  # uniform draws (T, 3): whether to keep, which resource, for how long
+    chance: Floats  # a uniform draw, whose digits decide all that is random
 
 
 class Rules(NamedTuple):
@@ -45,7 +45,7 @@ class Rules(NamedTuple):
     keep_probability: float
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def schedule(
     step: int,
     transmissions: Transmissions,
@@ -63,7 +63,8 @@ def schedule(
     had been switched on one by one, so that it does not open with a burst of collisions.
     """
     runs, senders, first_slots, widths, chance = transmissions
-    _, slots, subchannels, vehicles = now.heard_mw.shape
+    heard_mw, sending = now
+    _, slots, subchannels, vehicles = heard_mw.shape
     places = np.full((len(runs), 2), NO_SLOT)
     sensed_mw = np.empty(slots * subchannels)
     for t in range(len(runs)):
@@ -72,17 +73,20 @@ def schedule(
             continue
         held = reservations[run, sender, sent[run, sender]]
         ended = held["uses_left"] == 0
+        keeping, picking, lasting = (
+            chance[t],
+            _fraction(chance[t] * 2**16),
+            _fraction(chance[t] * 2**36),
+        )
         if (
             held["next_step"] != step
             or held["width"] < width
             or held["slot"] < first_slots[t]
-            or now.sending[run, held["slot"], sender]
-            or (ended and chance[t, 0] >= rules.keep_probability)
+            or sending[run, held["slot"], sender]
+            or (ended and keeping >= rules.keep_probability)
         ):
             air = now if starting[run] else before
-            pick = _select(
-                air, now, run, sender, first_slots[t], width, rules, chance[t, 1], sensed_mw
-            )
+            pick = _select(air, now, run, sender, first_slots[t], width, rules, picking, sensed_mw)
             if pick == NO_SLOT:
                 continue
             held["slot"], held["width"] = pick // (subchannels // width), width
@@ -90,24 +94,28 @@ def schedule(
             ended = True
         if ended:
             shortest = 1 if starting[run] else SHORTEST_STEPS
-            held["uses_left"] = shortest + int(chance[t, 2] * (LONGEST_STEPS + 1 - shortest))
+            held["uses_left"] = shortest + int(lasting * (LONGEST_STEPS + 1 - shortest))
         held["uses_left"] -= 1
         held["next_step"] = step + 1
         sent[run, sender] += 1
 
         slot, lowest = held["slot"], held["subchannel"]
         places[t, 0], places[t, 1] = slot, lowest
-        now.sending[run, slot, sender] = True
+        sending[run, slot, sender] = True
         share = 1 / width
         for subchannel in range(lowest, lowest + width):
-            heard_mw, added_mw = now.heard_mw[run, slot, subchannel], received_mw[run, sender]
-            for vehicle in range(vehicles):
-                heard_mw[vehicle] += added_mw[vehicle] * share
-            heard_mw[sender] = np.inf
+            for other in range(vehicles):
+                heard_mw[run, slot, subchannel, other] += received_mw[run, sender, other] * share
+            heard_mw[run, slot, subchannel, sender] = np.inf
     return places
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
+def _fraction(number: float) -> float:
+    return number - int(number)
+
+
+@njit(cache=True, error_model="numpy")
 def _select(
     air: Air,
     now: Air,
@@ -126,23 +134,26 @@ def _select(
     _, slots, subchannels, _ = air.heard_mw.shape
     per_slot = subchannels // width
     count = usable = free = 0
+    threshold_mw, window_end = rules.sensing_mw, first_slot + rules.window_slots
     for slot in range(first_slot, slots):
         for place in range(per_slot):
             power_mw = np.inf
             if not now.sending[run, slot, sender]:
                 power_mw = 0.0
-                for subchannel in range(place * width, (place + 1) * width):
-                    power_mw += air.heard_mw[run, slot, subchannel, sender] / width
                 if air.sending[run, slot, sender]:
                     power_mw = DEAF_MW
+                else:
+                    for subchannel in range(place * width, (place + 1) * width):
+                        power_mw += air.heard_mw[run, slot, subchannel, sender]
                 usable += 1
-                free += power_mw <= rules.sensing_mw
+                free += power_mw <= threshold_mw
             sensed_mw[count] = power_mw
             count += 1
-        if (slot + 1 - first_slot) % rules.window_slots == 0 and free >= CANDIDATE_SHARE * count:
-            break
+        if slot + 1 == window_end:
+            if free >= CANDIDATE_SHARE * count:
+                break
+            window_end += rules.window_slots
 
-    threshold_mw = rules.sensing_mw
     while free < CANDIDATE_SHARE * usable:
         threshold_mw *= 2
         free = 0

@@ -36,7 +36,7 @@ class SidelinkSettings(Settings):
     noise_figure_db: float = Field(9.0, ge=0, le=50)
     """Noise figure of a receiver."""
     sensing_dbm: float = Field(-90.5, ge=-200, le=0)
-    """The weakest packet that a vehicle notices, whether to receive it or to keep out of its way."""
+    """The weakest packet that a vehicle can receive, or keep out of the way of."""
     busy_dbm: float = Field(-94.0, ge=-200, le=0)
     """The power above which a subchannel counts as busy in the load."""
     error_curve: Curve = Field(LTE_ERROR_CURVE, min_length=1)
