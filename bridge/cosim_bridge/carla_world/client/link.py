@@ -1,0 +1,51 @@
+"""The client's side of the pipes to the bridge."""
+
+import contextlib
+import os
+import pickle
+import threading
+import time
+
+from cosim_bridge.carla_world.messages import GRACE_S, Job, ServerSettings, TakingOver
+
+
+class Stopped(Exception):
+    """The bridge wants no more, or has died."""
+
+
+class Link:
+    def __init__(self) -> None:
+        # The library prints to standard output, so the messages get a descriptor of their own.
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        self._stopped = False
+        self._original: ServerSettings | None = None
+
+    def post(self, message: object) -> None:
+        """Send, whether or not the bridge still listens."""
+        with contextlib.suppress(OSError):
+            self._pipe.write(pickle.dumps(message))
+            self._pipe.flush()
+
+    def send(self, message: object) -> None:
+        if self._stopped:
+            raise Stopped
+        self.post(message)
+
+    def taking_over(self, original: ServerSettings) -> None:
+        self._original = original
+        self.send(TakingOver(original))
+
+    def watch_parent(self, job: Job) -> None:
+        """Stop when standard input closes, even if the main thread is stuck in the library."""
+
+        def watch() -> None:
+            os.read(0, 1)
+            self._stopped = True
+            if self._original is None:
+                os._exit(0)
+            time.sleep(2 * GRACE_S)  # a living bridge has killed us by now
+            command = job.rescuing(self._original).command()
+            os.execv(command[0], command)
+
+        threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,60 @@
+"""What passes between the bridge and its CARLA client process, besides `Scene` and `Frame`."""
+
+import sys
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from pydantic import BaseModel
+
+from cosim_bridge.carla_world.settings import CarlaSettings
+from cosim_bridge.worlds.settings import WorldSettings
+
+ServerSettings = dict[str, bool | int | float | None]
+GRACE_S = 3.0  # for a client that was told to stop to clean up by itself
+
+
+class Job(BaseModel):
+    """The client's whole input."""
+
+    carla: CarlaSettings
+    world: WorldSettings
+    vehicles: int
+    steps: int
+    rescue: bool = False
+    """Only find out how the server is, and undo what a failed client left there."""
+    original: ServerSettings | None = None
+
+    def command(self) -> list[str]:
+        # -P: a `carla` folder in the working directory must not shadow the library.
+        module = "cosim_bridge.carla_world.client"
+        return [sys.executable, "-P", "-m", module, self.model_dump_json()]
+
+    def rescuing(self, original: ServerSettings | None) -> "Job":
+        return self.model_copy(update={"rescue": True, "original": original})
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What the client is doing, and how long it may now stay silent."""
+
+    doing: str
+    limit_s: float
+    connected: bool = True
+
+
+@dataclass(frozen=True)
+class TakingOver:
+    """The server's settings, sent before the first change to it."""
+
+    original: ServerSettings
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+class Health(Enum):
+    ANSWERS = auto()
+    SILENT = auto()
+    GONE = auto()
