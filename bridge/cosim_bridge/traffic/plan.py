@@ -10,7 +10,7 @@ import numpy as np
 from cosim_bridge.traffic.curves import Curve, bend, direction, evenly, rounded
 from cosim_bridge.traffic.network import Network, Turn
 
-TILE_GAP_M = 40
+TILE_GAP_M = 50
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Plan:
 
     def tiled(self, tiles: int) -> "Plan":
         """Copies in a row from west to east, each joined to the next by one street."""
-        junctions = [end for s in self.streets for end in s.ends]
+        junctions = [end for s in self.streets for end in s.centre[[0, -1]]]
         west = min(junctions, key=lambda junction: junction.real)
         east = max(junctions, key=lambda junction: (junction.real, -abs(junction - west)))
         pitch = east - west + TILE_GAP_M

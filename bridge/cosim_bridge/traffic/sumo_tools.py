@@ -87,6 +87,7 @@ def _netconvert(scratch: Path, *options: str) -> None:
         *options,
         f"--output-file={NET}",
         "--offset.disable-normalization",
+        "--no-internal-links=false",
         "--no-turnarounds.except-deadend",
         "--junctions.internal-link-detail=16",
     )

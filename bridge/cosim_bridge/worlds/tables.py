@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
 from importlib.resources.abc import Traversable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ import pyarrow.csv
 
 from cosim_protocol.arrays import Bools, Floats, Ints
 from cosim_protocol.errors import CosimError
+from cosim_protocol.limits import MAX_VEHICLE_STEPS
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 100
@@ -94,6 +95,8 @@ def read_table(path: Traversable, required: Sequence[str], optional: Sequence[st
         raise CosimError(f"{path}, line {line}: not UTF-8. Save it as 'CSV UTF-8'.") from error
     data = text.encode() + b"\n"
     del text
+    if data.count(b"\n") > MAX_VEHICLE_STEPS + TITLE_LINES:
+        raise CosimError(f"{path} has more than {MAX_VEHICLE_STEPS:,} rows, the limit. Split it.")
     header_line, delimiter, header = _find_header(path, data, required)
     wanted = [name for name in (*required, *optional) if name in header]
     for name in wanted:

@@ -18,7 +18,9 @@ VELOCITY = ("vx_mps", "vy_mps")
 SIZE = ("length_m", "width_m")
 STATE = (*POSE, *VELOCITY, *SIZE)
 LONGEST_INTERVAL_S = 10
+LATEST_S = 1e10  # Unix time in seconds stays below this for centuries
 FARTHEST_M = 1e8
+DEGREES = "x_m and y_m look like degrees of longitude and latitude. Project them to metres (UTM)."
 
 
 def read_trace(folder: Traversable, step_s: float) -> Trace:
@@ -34,6 +36,8 @@ def read_trace(folder: Traversable, step_s: float) -> Trace:
     states = _states(table)
     ids = table.ids("vehicle")
     time_s = table.numbers("time_s")[:, 0]
+    if (late := np.abs(time_s) > LATEST_S).any():
+        raise table.error(late.argmax(), "time_s looks like milliseconds or less. Give seconds.")
     time_s = on_clock(time_s - time_s.min())
     order = np.lexsort((time_s, ids))
     _refuse_repeats(table, order, np.column_stack([ids, time_s]), "vehicle and time")
@@ -75,6 +79,8 @@ def _poles(path: Traversable) -> Floats:
     order = np.argsort(ids, kind="stable")
     _refuse_repeats(table, order, ids[:, None], "pole")
     _refuse_far(table, poles_m)
+    if len(poles_m) > 2 and 0 < np.ptp(poles_m, axis=0).max() < 0.1:
+        raise table.error(0, DEGREES)
     return poles_m[order]
 
 
@@ -133,11 +139,7 @@ def _refuse_wrong_units(
     speed_mps = np.hypot(*move_m.T) / interval_s
     crawling = 0 < np.quantile(speed_mps, 0.99, method="higher") < 0.002
     if crawling and np.abs(position_m).max() <= 360 and np.ptp(position_m, axis=0).max() < 2:
-        raise table.error(
-            rows.min(),
-            "x_m and y_m look like degrees of longitude and latitude. "
-            "Project them to metres, for example to UTM.",
-        )
+        raise table.error(rows.min(), DEGREES)
     moving = speed_mps > 1
     if moving.sum() >= 10 and np.abs(yaw).max() < 2.01 * np.pi:
         course = np.arctan2(move_m[moving, 1], move_m[moving, 0])
