@@ -20,3 +20,6 @@ Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a scenario key.")
 ]
 Out = Annotated[Path | None, Option("--out", metavar="FOLDER", help="Where to write.")]
+Run = Annotated[
+    int, Option("--run", metavar="N", min=0, help="Meet the noise of this run of a batch.")
+]

@@ -1,0 +1,1 @@
+"""Agent processes: one per vehicle, started from one process that has loaded the agent."""
