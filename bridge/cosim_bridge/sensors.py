@@ -55,7 +55,7 @@ class Sensors:
         self._step_s = step_s
         self._keys = cache(lambda purpose: run_keys(seed, runs, purpose)[:, None])
         self._vehicles = np.arange(vehicles)
-        self._drift = np.zeros((len(runs), vehicles, 2))  # in units of its deviation
+        self._drift: Floats = np.zeros((len(runs), vehicles, 2))  # in units of its deviation
         self._in_outage = np.zeros((len(runs), vehicles), np.bool_)
 
     def gnss(self, step: int, frame: Frame) -> tuple[Floats, Floats]:

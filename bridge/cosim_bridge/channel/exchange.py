@@ -97,7 +97,8 @@ class Exchange:
         ascending = np.where(self._neighbours == EMPTY, count - 1, self._neighbours)
         ascending += np.arange(count)[:, None] * count
         place = np.searchsorted(ascending.ravel(), among_those_of * count + vehicle)
-        return place - among_those_of * width
+        slot: Ints = place - among_those_of * width
+        return slot
 
     def _send(self, messages: Messages, round_index: int, request: bool) -> Floats:
         """When each message arrives, after the beginning of this step; NaN if it never does."""

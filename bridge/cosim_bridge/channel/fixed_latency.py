@@ -19,7 +19,8 @@ class Direct(ChannelModel):
     def carry(self, packets: Packets) -> tuple[Floats, Ints]:
         sent = np.bincount(packets.run, packets.paid, minlength=len(self.runs))
         self.load = np.minimum(self.load + sent * self.packet_s / self.step_s, 1)
-        return (packets.packet + 1) * self.packet_s, np.full(len(packets), Fate.DELIVERED)
+        latency_s = np.multiply(packets.packet + 1, self.packet_s, dtype=np.float64)
+        return latency_s, np.full(len(packets), Fate.DELIVERED)
 
 
 class ThroughNetwork(Direct):

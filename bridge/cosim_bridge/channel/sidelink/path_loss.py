@@ -1,5 +1,7 @@
 """Mean path loss in dB, for distances in metres and frequencies in GHz."""
 
+from math import log10
+
 import numpy as np
 
 from cosim_protocol.arrays import Floats
@@ -9,12 +11,14 @@ LIGHT_M_PER_NS = 0.299792458
 
 def urban_clear_db(distance_m: Floats, frequency_ghz: float) -> Floats:
     """TR 37.885, urban, with no building in between."""
-    return 16.7 * np.log10(distance_m) + float(38.77 + 18.2 * np.log10(frequency_ghz))
+    loss_db: Floats = 38.77 + 18.2 * log10(frequency_ghz) + 16.7 * np.log10(distance_m)
+    return loss_db
 
 
 def urban_behind_building_db(distance_m: Floats, frequency_ghz: float) -> Floats:
     """TR 37.885, urban NLOS."""
-    return 30 * np.log10(distance_m) + float(36.85 + 18.9 * np.log10(frequency_ghz))
+    loss_db: Floats = 36.85 + 18.9 * log10(frequency_ghz) + 30 * np.log10(distance_m)
+    return loss_db
 
 
 def blockage_db(distance_m: Floats, antenna_m: float, blocker_m: float) -> tuple[Floats, float]:

@@ -1,5 +1,6 @@
 """The `[channel.sidelink]` table."""
 
+import math
 from itertools import pairwise
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from pydantic import Field, field_validator
 
 from cosim_protocol.settings import Settings, one_of
 
+THERMAL_NOISE_DBM_PER_HZ = -174
 PATH_LOSS_MODELS = ("tr37885-urban", "winner-b1")
 
 # LTE, 190 bytes, QPSK at code rate 0.7 (3GPP R1-160284).
@@ -53,6 +55,20 @@ class SidelinkSettings(Settings):
     """The shortest selection window: on a quiet channel, a packet arrives within this time."""
     keep_probability: float = Field(0.8, ge=0, le=1)
     """The chance that a reservation which has run out is renewed in place."""
+
+    @property
+    def sensing_mw(self) -> float:
+        return math.pow(10, self.sensing_dbm / 10)
+
+    @property
+    def busy_mw(self) -> float:
+        return math.pow(10, self.busy_dbm / 10)
+
+    @property
+    def noise_mw(self) -> float:
+        """In one subchannel."""
+        dbm_per_hz = THERMAL_NOISE_DBM_PER_HZ + self.noise_figure_db
+        return math.pow(10, dbm_per_hz / 10) * self.subchannel_hz
 
     @field_validator("error_curve")
     @classmethod

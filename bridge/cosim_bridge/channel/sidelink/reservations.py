@@ -30,13 +30,14 @@ class Air(NamedTuple):
 
 
 class Transmissions(NamedTuple):
-    """In the order in which their senders serve them."""
+    """T of the rows of a table of packets."""
 
-    run: Ints
-    sender: Ints
-    first_slot: Ints  # the earliest that it can take
-    width: Ints  # in subchannels
-    chance: Floats  # a uniform draw, whose digits decide all that is random
+    row: Ints  # (T,) in the order in which their senders serve them
+    run: Ints  # of every row
+    sender: Ints  # likewise
+    width: Ints  # likewise, in subchannels
+    first_slot: Ints  # (T,) the earliest that it can take
+    chance: Floats  # (T,) a uniform draw, whose digits decide all that is random
 
 
 class Rules(NamedTuple):
@@ -56,19 +57,20 @@ def schedule(
     before: Air,
     now: Air,
     starting: Bools,  # (R,)
-) -> Ints:
-    """Put the transmissions on the air `now`; return their slots and first subchannels, (T, 2).
+    places: Ints,  # (rows, 2)
+) -> None:
+    """Put the transmissions on the air `now`, and their slots and first subchannels in `places`.
 
     A `starting` run has no step before. Its senders sense each other's picks instead, as if they
     had been switched on one by one, so that it does not open with a burst of collisions.
     """
-    runs, senders, first_slots, widths, chance = transmissions
+    rows, runs, senders, widths, first_slots, chance = transmissions
     heard_mw, sending = now
     _, slots, subchannels, vehicles = heard_mw.shape
-    places = np.full((len(runs), 2), NO_SLOT)
     sensed_mw = np.empty(slots * subchannels)
-    for t in range(len(runs)):
-        run, sender, width = runs[t], senders[t], widths[t]
+    for t, row in enumerate(rows):
+        run, sender, width = runs[row], senders[row], widths[row]
+        places[row, 0] = places[row, 1] = NO_SLOT
         if sent[run, sender] == slots:
             continue
         held = reservations[run, sender, sent[run, sender]]
@@ -100,14 +102,13 @@ def schedule(
         sent[run, sender] += 1
 
         slot, lowest = held["slot"], held["subchannel"]
-        places[t, 0], places[t, 1] = slot, lowest
+        places[row, 0], places[row, 1] = slot, lowest
         sending[run, slot, sender] = True
         share = 1 / width
         for subchannel in range(lowest, lowest + width):
             for other in range(vehicles):
                 heard_mw[run, slot, subchannel, other] += received_mw[run, sender, other] * share
             heard_mw[run, slot, subchannel, sender] = np.inf
-    return places
 
 
 @njit(cache=True, inline="always")
@@ -163,6 +164,6 @@ def _select(
     for candidate in range(count):
         if sensed_mw[candidate] <= threshold_mw:
             if skipped == 0:
-                return first_slot * per_slot + candidate
+                return int(first_slot * per_slot + candidate)
             skipped -= 1
     return NO_SLOT
