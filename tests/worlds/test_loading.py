@@ -61,6 +61,7 @@ def test_the_seed_changes_the_traffic_and_not_the_town(town):
         ({"trace": SAMPLE, "vehicles": 4}, "world.vehicles is 4, .* only 3"),
         ({"trace": SAMPLE, "steps": 7}, "world.steps is 7, .* only 6"),
         ({"trace": SAMPLE, "poles": 4}, "world.poles is 4, .* only 3"),
+        ({"trace": SAMPLE, "tiles": 2}, "Leave it unset with a trace"),
         ({"town": "town03"}, "no built-in town 'town03'"),
         ({"vehicles": 1000, "tiles": 1}, "room for"),
         ({"vehicles": 5000, "steps": 100_000}, "vehicle-steps; the limit"),

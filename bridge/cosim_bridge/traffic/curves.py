@@ -25,7 +25,7 @@ def evenly(curve: Curve, points: int | None = None, trim_m: tuple[float, float] 
 
 
 def direction(curve: Curve) -> Curve:
-    return np.exp(1j * np.angle(np.gradient(curve)))
+    return np.asarray(np.exp(1j * np.angle(np.gradient(curve))))
 
 
 def curvature(curve: Curve) -> Floats:

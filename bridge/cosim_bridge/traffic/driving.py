@@ -93,6 +93,7 @@ def _look_ahead(car: Any, cars: Any, paths: Paths, grid: Any, claims: Any) -> tu
                         break
                 if next_turn < 0:
                     break
+    # Close to its turn, a moving car keeps its claim, even while another car hides the turn.
     if next_turn != car.claim and (next_turn >= 0 or here.left_m > 12 or stuck):
         claims[car.claim] -= 1  # the last entry counts the cars without a claim
         claims[next_turn] += 1

@@ -1,5 +1,6 @@
 """What `cosim traffic` makes: drivers on SUMO's lanes and routes."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ from cosim_bridge.traffic.towns import TOWNS, built_in_town
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.loading import spread_subset
 from cosim_bridge.worlds.trace import Trace, check_size
+from cosim_protocol.errors import CosimError
 
 
 def sumo_trace(
@@ -27,6 +29,8 @@ def sumo_trace(
     autopilot_share: float = 1.0,
 ) -> Trace:
     """Traffic in a built-in town, or on the .xodr or .net.xml file that `place` names."""
+    if math.isnan(step_s + autopilot_share):
+        raise CosimError("The step and the autopilot's share must be numbers, not nan.")
     check_size("This traffic", vehicles, steps, poles or 0)
     with TemporaryDirectory(prefix="cosim-traffic-") as folder:
         scratch = Path(folder)

@@ -16,6 +16,8 @@ def load_trace(settings: WorldSettings) -> Trace:
     """The user's trace or the built-in town's, cut to the fleet, length and poles asked for."""
     if settings.trace is None:
         trace = town_trace(settings)
+    elif settings.tiles not in (None, 1):
+        raise CosimError("world.tiles repeats a built-in town. Leave it unset with a trace.")
     else:
         trace = read_trace(settings.trace, settings.step_s)
     for key, asked, available in (

@@ -93,7 +93,7 @@ def read_table(path: Traversable, required: Sequence[str], optional: Sequence[st
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CosimError(f"{path}, line {line}: not UTF-8. Save it as 'CSV UTF-8'.") from error
-    data = text.encode() + b"\n"
+    data = (text if text.endswith("\n") else f"{text}\n").encode()
     del text
     if data.count(b"\n") > MAX_VEHICLE_STEPS + TITLE_LINES:
         raise CosimError(f"{path} has more than {MAX_VEHICLE_STEPS:,} rows, the limit. Split it.")

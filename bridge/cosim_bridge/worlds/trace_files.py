@@ -53,7 +53,7 @@ class TraceWriter:
         written[:, 0] |= ~written.any(axis=1)  # so that an empty street keeps its steps
         step, vehicle = np.nonzero(written)
         values = np.where(present[written][:, None], states[written], np.nan)
-        time_s = on_clock((self.steps + step) * self._step_s)
+        time_s = on_clock((self.steps + step).astype(np.float64) * self._step_s)
         self._append(_rows(np.column_stack([time_s, vehicle, values])))
         self.steps += len(states)
         self._was_present = present[-1]

@@ -45,7 +45,7 @@ def read_trace(folder: Traversable, step_s: float) -> Trace:
 
     steps, vehicles = int((time_s.max() + 1e-6) / step_s) + 1, int(ids.max()) + 1
     check_size(f"{folder}, at a step of {step_s:g} s,", vehicles, steps, len(scene.poles_m))
-    grid_s = on_clock(np.arange(steps) * step_s)
+    grid_s = on_clock(np.arange(steps, dtype=np.float64) * step_s)
     frames = np.empty((steps, vehicles, len(STATE)))
     derive_velocity = VELOCITY[0] not in table.columns
     for vehicle, rows in enumerate(_groups(order, ids)):
