@@ -10,7 +10,9 @@ from cosim.report.content import Axis, Figure, Section, Series, Table
 from cosim.report.palette import INK
 from cosim.results.tally import WITHIN_M
 
-MOST_SPREADS = 3  # more bands than these hide each other
+# More bands than these hide each other.
+MOST_BANDS = 8
+MOST_SPREADS = 3
 CHI_SQUARED_95 = -2 * np.log(0.05)  # with two degrees of freedom
 
 
@@ -39,29 +41,31 @@ def consistency(cases: Sequence[Case]) -> Section:
         rows,
         "NEES is the mean squared position error, normalised by the agent's own covariance: 2 is "
         "consistent, more is overconfident. Agents that give no covariance are left out.",
+        wide=False,
     )
     return Section("Consistency", [*drawn([_calibration(cases)]), table] if rows else [])
 
 
 def rmse_over_time(cases: Sequence[Case]) -> Figure:
-    series = over_time(cases, "rmse_m", ("rmse_low_m", "rmse_high_m"))
-    repeated = any(case.entry["runs"] > 1 for case in cases)
+    banded = len(cases) <= MOST_BANDS and any(case.entry["runs"] > 1 for case in cases)
+    series = over_time(cases, "rmse_m", ("rmse_low_m", "rmse_high_m") if banded else None)
     return Figure(
         "rmse-over-time",
         "Error over time",
         TIME,
         Axis("RMSE (m)", from_zero=True),
         series,
-        "Over the vehicles" + f" and the runs. Bands are {INTERVALS}" * repeated + ".",
+        "Over all vehicles and runs." + f" Bands are {INTERVALS}." * banded,
     )
 
 
 def error_cdf(cases: Sequence[Case]) -> Figure:
-    tables = {case.name: case.columns("error_cdf") for case in cases}
-    series = [
-        Series(name, t["error_m"], t["share"]) for name, t in tables.items() if len(t["share"])
-    ]
-    widest_m = max((np.interp(0.99, each.y, each.x) for each in series), default=0)  # type: ignore[arg-type]
+    series, widest_m = [], 0.0
+    for case in cases:
+        rows = case.columns("error_cdf")
+        if len(rows["share"]):
+            series.append(case.series(rows["error_m"], rows["share"]))
+            widest_m = max(widest_m, np.interp(0.99, rows["share"], rows["error_m"]))
     return Figure(
         "error-cdf",
         "Distribution of the error",

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cosim.report.content import Number
+from cosim.report.content import Mark, Number, Series, Values
 from cosim.results.result import Result
 
 Columns = dict[str, NDArray[Any]]
@@ -49,6 +49,11 @@ class Case:
     def name(self) -> str:
         return self.named(self.key)
 
+    @property
+    def kin(self) -> str:
+        """What the cases of one agent in a sweep have in common."""
+        return self.named(self.entry["agent"]) if self.entry["sweep"] else ""
+
     def named(self, agent: str) -> str:
         name = f"{agent}: {self.group}" if self.group else agent
         return f"{name} ({self.origin})" if self.origin else name
@@ -69,6 +74,9 @@ class Case:
 
     def __getitem__(self, metric: str) -> float:
         return self.number(metric).value
+
+    def series(self, x: Values, y: Values, mark: Mark = "line") -> Series:
+        return Series(self.name, x, y, mark=mark, kin=self.kin)
 
     def columns(self, table_name: str) -> Columns:
         """This case's rows of one of the result's small tables."""
@@ -107,5 +115,8 @@ def as_text(value: object) -> str:
 
 
 def _cases_in(result: Result) -> Iterator[Case]:
-    for key, entry in result.summary["agents"].items():
-        yield from (Case(result, key, group) for group in ["", *entry["groups"]])
+    """Each agent's sweep in one piece."""
+    for agent in dict.fromkeys(entry["agent"] for entry in result.agents.values()):
+        for key, entry in result.agents.items():
+            if entry["agent"] == agent:
+                yield from (Case(result, key, group) for group in ["", *entry["groups"]])

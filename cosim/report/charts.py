@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,18 +17,21 @@ MOST_POINTS = 16_000  # of one figure over time, so that a wide sweep still give
 def over_time(
     cases: Sequence[Case], column: str, band: tuple[str, str] | None = None
 ) -> list[Series]:
-    """A line for each case that has values in this column."""
+    """A line for each case that has values in this column; of many cases, every few steps."""
     found = []
     for case in cases:
         rows = case.columns("over_time")
         every = -(-len(rows[column]) * len(cases) // MOST_POINTS)
         if np.isfinite(rows[column]).any():
-            values = [rows[name][::every] for name in ("time_s", column, *(band or ()))]
-            found.append(Series(case.name, *values))  # type: ignore[arg-type]
+            series = case.series(rows["time_s"][::every], rows[column][::every])
+            low, high = (rows[name][::every] for name in band) if band else (None, None)
+            found.append(replace(series, low=low, high=high))
     return found
 
 
-def points(name: str, x: Sequence[float], y: Sequence[Number], mark: Mark = "points") -> Series:
+def points(
+    name: str, x: Sequence[float], y: Sequence[Number], mark: Mark = "line and points"
+) -> Series:
     """Numbers with their error bars, in the order of `x`."""
     order = np.argsort(x, kind="stable")
     value, low, high = np.array([(n.value, n.low, n.high) for n in y], float)[order].T
@@ -46,11 +50,12 @@ def against(
     for case in cases:
         if np.isfinite(x(case) + y(case).value):
             families[case.family(along)].append(case)
-    return [
-        points(name, [*map(x, family)], [*map(y, family)], mark)
-        for name, family in families.items()
-        for mark in [_mark(joined and len(family) > 1)]
-    ]
+    found = []
+    for name, family in families.items():
+        mark: Mark = "line and points" if joined and len(family) > 1 else "points"
+        series = points(name, [*map(x, family)], [*map(y, family)], mark)
+        found.append(replace(series, kin=family[0].kin))
+    return found
 
 
 def level(name: str, y: float, across: Sequence[Series]) -> Series:
@@ -68,7 +73,3 @@ def spans_decades(values: Iterable[float]) -> bool:
 def drawn(figures: Iterable[Figure]) -> list[Figure]:
     """Those that have something to show."""
     return [f for f in figures if any(s.mark != "reference" and len(s.x) for s in f.series)]
-
-
-def _mark(joined: bool) -> Mark:
-    return "line and points" if joined else "points"

@@ -9,6 +9,7 @@ from cosim.report.cases import Case, fleets, swept_keys
 from cosim.report.charts import INTERVALS, TIME, against, drawn, level, over_time
 from cosim.report.content import Axis, Figure, Section, Series, Table
 
+MOST_REFERENCES = 3
 COUNTS = {
     "Packets sent": "packets_sent",
     "Bytes sent": "bytes_sent",
@@ -18,8 +19,7 @@ COUNTS = {
 
 
 def communication(cases: Sequence[Case]) -> Section:
-    talking = [case for case in cases if case["packets_sent"] or case["packets_received"]]
-    talking = [case for case in talking if not case.entry["centralised"]]
+    talking = [case for case in cases if case["packets_sent"] + case["packets_received"] > 0]
     if not talking:
         return Section("Communication", [])
     figures = [_error_against_bytes(cases), _links_over_time(talking), _price(fleets(talking))]
@@ -55,8 +55,9 @@ def _error_against_bytes(cases: Sequence[Case]) -> Figure:
         "Error against bytes sent",
         Axis("Bytes sent by a vehicle in a step", from_zero=True),
         Axis("Median error (m)"),
-        [*series, *levels] if len(cases) > 1 else [],
-        f"Lower left is better. Bars are {INTERVALS}."
+        [*series, *levels],
+        "Lower left is better."
+        + f" Bars are {INTERVALS}." * any(case.entry["runs"] > 1 for case in cases)
         + " A dashed level is a centralised agent, whose traffic is not modelled." * bool(levels),
     )
 
@@ -76,7 +77,7 @@ def _links_over_time(cases: Sequence[Case]) -> Figure:
         "Links over time",
         TIME,
         Axis("Links in the fleet", from_zero=True),
-        [*over_time(cases, "links"), *references[: len(references) * (len(references) <= 3)]],
+        over_time(cases, "links") + (references if len(references) <= MOST_REFERENCES else []),
         "Directed links in use, as a mean over the runs.",
     )
 

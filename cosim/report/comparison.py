@@ -124,8 +124,10 @@ def _difference(found: dict[str, Any] | None) -> Number | None:
 
 
 def _verdict(difference: Number) -> str:
-    if difference.low is None or difference.high is None or not difference.interval:
+    if difference.low is None or difference.high is None or not difference.has_interval:
         return "untested: one run"
+    if difference.low == difference.high == 0:
+        return "equal"
     if difference.high < 0:
         return "lower"
-    return "higher" if difference.low > 0 else "not told apart"
+    return "higher" if difference.low > 0 else "not clearly different"

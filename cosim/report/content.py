@@ -26,6 +26,7 @@ class Series:
     high: Values | None = None
     mark: Mark = "line"
     colour: str | None = None
+    kin: str = ""  # series of one kin take shades of one colour
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,21 @@ class Number:
         return self._text(self.value)
 
     @property
-    def interval(self) -> str:
-        if self.low is None or self.high is None or np.isnan(self.low):
-            return ""
-        return f"{self._text(self.low)} to {self._text(self.high)}"
+    def has_interval(self) -> bool:
+        return self.low is not None and not np.isnan(self.low)
 
-    def _text(self, value: float) -> str:
-        return "–" if np.isnan(value) else f"{value:z,.{self.digits}f}".replace("-", "−")
+    @property
+    def interval(self) -> str:
+        """Empty where there is none, or where its ends look alike."""
+        low, high = self._text(self.low), self._text(self.high)
+        return "" if low == high else f"{low} to {high}"
+
+    def _text(self, value: float | None) -> str:
+        return (
+            "–"
+            if value is None or np.isnan(value)
+            else f"{value:z,.{self.digits}f}".replace("-", "−")
+        )
 
 
 Cell = str | Number | None
@@ -79,6 +88,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     caption: str = ""
+    wide: bool = True  # otherwise it may stand beside a figure
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.formatter.min_exponent": 0,
+    "axes.formatter.min_exponent": 4,
     "grid.color": "#e4e7eb",
     "legend.frameon": False,
     "lines.linewidth": 1.3,
@@ -69,8 +69,10 @@ def _draw(figure: Figure, palette: Palette) -> Canvas:
             axes.set(**{f"{side}lim": axis.limits or (0, None)})
         if axis.ticks:
             drawn.set_ticks(range(len(axis.ticks)), axis.ticks)
+    if not (figure.x.log or figure.x.ticks or any(np.any(np.mod(s.x, 1)) for s in figure.series)):
+        axes.locator_params("x", integer=True)
     names = [series.name for series in figure.series]
-    columns = max(1, 64 // (max(map(len, names), default=0) + 8))
+    columns = max(1, 76 // (max(map(len, names), default=0) + 8))
     axes.legend(handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns)
     return canvas
 
@@ -83,6 +85,7 @@ def _plot(axes: Axes, series: Series, look: Look) -> Artist | Container:
         color=look.colour,
         linestyle="" if series.mark == "points" else _DASHES[look.dash],
         marker=_MARKERS[look.marker] if points else "",
+        clip_on=series.mark != "points",
     )
     if series.low is not None and series.high is not None:
         bounds = series.x, series.low, series.high

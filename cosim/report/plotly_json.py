@@ -40,6 +40,7 @@ def _traces(series: Series, look: Look) -> Iterator[Json]:
         return
     trace |= {
         "mode": _MODES.get(series.mark, "lines"),
+        "cliponaxis": False,
         "line": {"color": look.colour, "dash": look.dash, "width": 1.7},
         "marker": {"color": look.colour, "symbol": look.marker, "size": 8},
     }

@@ -71,7 +71,7 @@ def _latencies(cases: Sequence[Case]) -> Figure:
         rows = case.columns("latencies")
         if len(messages := rows["messages"]):
             stairs = np.r_[0, messages.cumsum() / messages.sum()].repeat(2)[1:-1]
-            series.append(Series(case.name, 1000 * rows["latency_s"].repeat(2), stairs))
+            series.append(case.series(1000 * rows["latency_s"].repeat(2), stairs))
     longest_ms = max((each.x[-1] for each in series), default=0)
     return Figure(
         "latency-cdf",
@@ -84,11 +84,10 @@ def _latencies(cases: Sequence[Case]) -> Figure:
 
 
 def _delivery(cases: Sequence[Case]) -> Figure:
-    tables = {case.name: case.columns("delivery") for case in cases}
-    series = [
-        Series(name, rows["distance_m"], rows["delivery_ratio"], mark="line and points")
-        for name, rows in tables.items()
-    ]
+    series = []
+    for case in cases:
+        rows = case.columns("delivery")
+        series.append(case.series(rows["distance_m"], rows["delivery_ratio"], "line and points"))
     return Figure(
         "delivery-by-distance",
         "Delivery by distance",

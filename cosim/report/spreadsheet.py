@@ -32,7 +32,7 @@ def _figure_rows(figure: Figure) -> Iterator[Row]:
 def _table_rows(table: Table) -> Iterator[Row]:
     """A column with intervals becomes three."""
     has_interval = [
-        any(isinstance(row[place], Number) and row[place].interval for row in table.rows)  # type: ignore[union-attr]
+        any(isinstance(cell := row[place], Number) and cell.has_interval for row in table.rows)
         for place in range(len(table.columns))
     ]
     names = [(name, f"{name} low", f"{name} high") for name in table.columns]

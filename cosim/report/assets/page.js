@@ -1,3 +1,4 @@
+const CONFIG = { responsive: true, displayModeBar: false, typesetMath: false };
 const read = (figure, kind) => JSON.parse(figure.querySelector(`script.${kind}`).textContent);
 
 function saveCsv(figure) {
@@ -18,7 +19,7 @@ for (const button of document.querySelectorAll("button[data-save]")) {
 
 for (const plot of document.querySelectorAll(".plot")) {
   const { data, layout } = read(plot.closest("figure"), "plotly");
-  await Plotly.newPlot(plot, data, layout, { responsive: true, displayModeBar: false });
+  await Plotly.newPlot(plot, data, layout, CONFIG);
   // A long legend gets room of its own, so that it does not squeeze the curves.
   const legendPx = plot.querySelector(".legend")?.getBoundingClientRect().height ?? 0;
   if (legendPx > 60) {
