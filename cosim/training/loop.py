@@ -52,7 +52,9 @@ class Request:
         if self.preset not in presets:
             raise CosimError(f"The preset {unknown_choice(self.preset, presets)}")
         changes = dict(map(parse_assignment, self.assignments))
-        return changed(presets[self.preset], changes | _given(seed=self.seed))
+        # With every key spelt out, or changing one would reset the rest of its table.
+        preset = presets[self.preset].model_validate(presets[self.preset].model_dump())
+        return changed(preset, changes | _given(seed=self.seed))
 
 
 def train(request: Request, out: Path, device: str = "cpu") -> Path:
