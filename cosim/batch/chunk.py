@@ -1,28 +1,15 @@
 """A chunk is the runs of one case that a worker simulates side by side."""
 
-import errno
-import os
-import sys
-import traceback
-import uuid
-from collections.abc import Callable
-from contextlib import ExitStack
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
-from cosim.batch.fleets import open_fleet
-from cosim.batch.worlds import trace_of
-from cosim.results.counting import with_tallies
-from cosim.results.finish import problem_of
-from cosim.results.recorder import Recorder
+from cosim.results.provenance import agents_of
 from cosim.scenario import Scenario
-from cosim.simulator import Simulator
+from cosim_agents.registry import AGENTS
 from cosim_bridge.worlds.settings import WorldSettings
-from cosim_protocol.errors import CosimError
 
-STORAGE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+FIRST_STEP_S = 120  # it may compile or load something
 
 
 @dataclass(frozen=True)
@@ -34,8 +21,16 @@ class Chunk:
     over_zeromq: bool
     scratch: Path  # where parts are written until the batch takes them in
 
+    @property
+    def has_plugins(self) -> bool:
+        return any(agent not in AGENTS for agent in agents_of(self.scenario).values())
+
     def patience_s(self, share_done: float) -> float:
-        return float("inf")
+        """How long the next step may take. Agents on the wire are timed by their server."""
+        if self.over_zeromq or not self.has_plugins or share_done == 1:
+            return math.inf
+        # Twice, since a step may also wait for a group on the wire, or write a block.
+        return 2 * self.scenario.server.timeout_s + FIRST_STEP_S * (share_done == 0)
 
 
 @dataclass(frozen=True)
@@ -47,41 +42,3 @@ class Failure:
 
 
 Outcome = Path | Failure  # the folder of a finished part, or why there is none
-Report = Callable[[float], None]  # is told the share of the steps that are done
-
-
-def attempt(chunk: Chunk, report: Report = lambda share: None) -> Outcome:
-    """What a worker does, on this machine or in a cluster."""
-    folder = chunk.scratch / uuid.uuid4().hex
-    is_set_up = False
-    try:
-        _use_one_thread()
-        simulator = Simulator(chunk.scenario, trace_of(chunk.world, chunk.scratch), chunk.runs)
-        with ExitStack() as stack:
-            fleet = stack.enter_context(open_fleet(chunk.scenario, simulator.seats))
-            is_set_up = True
-            recorder = stack.enter_context(
-                Recorder(folder, simulator, fleet.centralised, {}, chunk.runs[0] == 0)
-            )
-            report(0)
-            for step, record in enumerate(simulator.run(fleet), 1):
-                recorder.add(record)
-                report(step / simulator.world.steps)
-        part = with_tallies(recorder.part)
-        if not chunk.scenario.batch.keep_packets:
-            part.without("packets")
-    except (Exception, SystemExit) as error:
-        if isinstance(error, OSError) and error.errno in STORAGE_FAULTS:
-            return Failure(f"Cannot write the result: {error.strerror}. Make room", of_batch=True)
-        is_ours = isinstance(error, CosimError)
-        return Failure(problem_of(error), traceback.format_exc(), is_ours and not is_set_up)
-    return folder
-
-
-def _use_one_thread() -> None:
-    """The workers fill the cores already, and sums then never depend on the number of cores."""
-    for library in ("OMP", "OPENBLAS", "MKL"):  # for those not loaded yet
-        os.environ[f"{library}_NUM_THREADS"] = "1"
-    threadpool_limits(1)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)

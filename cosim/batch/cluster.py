@@ -1,12 +1,14 @@
 """Runs the chunks on a Dask cluster whose workers see the same files as this machine."""
 
+import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from cosim.batch.backlog import Backlog
-from cosim.batch.chunk import Chunk, Failure, Outcome, attempt
+from cosim.batch.chunk import Chunk, Failure, Outcome
+from cosim.batch.worker import Worker
 from cosim.results.provenance import VERSION
 from cosim_protocol.errors import CosimError, import_extra
 
@@ -46,7 +48,8 @@ class Cluster:
                 raise CosimError("The Dask scheduler has gone. Start it again")
             while backlog.waiting and len(running) < MOST_SUBMITTED:
                 chunk = backlog.waiting.popleft()
-                running[self._client.submit(_attempt_there, chunk, VERSION, pure=False)] = chunk
+                future = self._client.submit(_attempt_there, chunk, VERSION, Path.cwd(), pure=False)
+                running[future] = chunk
             if time.monotonic() - reminded_s > REMIND_EVERY_S:
                 reminded_s = time.monotonic()
                 if not self._has_workers():
@@ -74,7 +77,7 @@ class Cluster:
         return outcome
 
 
-def _attempt_there(chunk: Chunk, version: str) -> Outcome:
+def _attempt_there(chunk: Chunk, version: str, working_folder: Path) -> Outcome:
     if version != VERSION:
         return Failure(f"A worker has cosim {VERSION}, not {version}. Install one", of_batch=True)
     if not chunk.scratch.is_dir():
@@ -83,4 +86,8 @@ def _attempt_there(chunk: Chunk, version: str) -> Outcome:
             "or agent, on a file system that all nodes share",
             of_batch=True,
         )
-    return attempt(chunk)
+    if chunk.has_plugins and working_folder.is_dir():
+        os.chdir(working_folder)  # from which plug-ins are found
+    # Dask's worker outlives the batch, so the agents' processes must end with the chunk.
+    with closing(Worker()) as worker:
+        return worker.attempt(chunk)

@@ -6,15 +6,16 @@ import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
 
 from cosim.batch.backlog import Backlog
-from cosim.batch.chunk import Chunk, Failure, Outcome, attempt
+from cosim.batch.chunk import Chunk, Failure, Outcome
+from cosim.batch.worker import Worker
 from cosim.results.files import undisturbed
 
 REPORT_EVERY_S = 0.2
-GRACE_S = 5.0
+GRACE_S = 10.0  # for a worker to dismiss its agents
 
 
 def available_cores() -> int:
@@ -23,7 +24,7 @@ def available_cores() -> int:
 
 
 def run_locally(backlog: Backlog, count: int) -> None:
-    workers: list[_Worker] = []
+    workers: list[_Process] = []
     try:
         while backlog.waiting or any(worker.chunk for worker in workers):
             while backlog.waiting:
@@ -31,7 +32,7 @@ def run_locally(backlog: Backlog, count: int) -> None:
                     idle[0].take(backlog.waiting.popleft())
                 elif len(workers) < count:
                     with undisturbed():
-                        workers.append(_Worker())
+                        workers.append(_Process())
                 else:
                     break
             wait([worker.pipe for worker in workers if worker.chunk], timeout=1)
@@ -41,12 +42,12 @@ def run_locally(backlog: Backlog, count: int) -> None:
     finally:
         with undisturbed():
             for worker in workers:
-                worker.process.terminate()
+                worker.stop()
             for worker in workers:
                 worker.close()
 
 
-class _Worker:
+class _Process:
     def __init__(self) -> None:
         self.chunk: Chunk | None = None
         self.pipe, theirs = multiprocessing.Pipe()
@@ -68,6 +69,13 @@ class _Worker:
         if outcome:
             self.chunk = None
             backlog.settle(chunk, outcome)
+
+    def stop(self) -> None:
+        if self.chunk:
+            self.process.terminate()
+        else:
+            with suppress(OSError):
+                self.pipe.send(None)
 
     def close(self) -> None:
         self.process.join(GRACE_S)
@@ -92,8 +100,7 @@ class _Worker:
         if time.monotonic() > self._deadline_s:
             self.process.kill()
             self.close()
-            timeout_s = chunk.scenario.server.timeout_s
-            return Failure(f"The agent did not finish a step in {timeout_s:g} s (server.timeout_s)")
+            return Failure("The agent hung in a step. If it is only slow, raise server.timeout_s")
         return None
 
 
@@ -117,9 +124,9 @@ def _work(pipe: Connection) -> None:
             last_share, last_s = share, time.monotonic()
             pipe.send(float(share))
 
-    with suppress(EOFError, ConnectionError):
-        while True:
-            pipe.send(attempt(pipe.recv(), report))
+    with suppress(EOFError, ConnectionError), closing(Worker()) as worker:
+        while chunk := pipe.recv():
+            pipe.send(worker.attempt(chunk, report))
 
 
 def _exit_with_parent() -> None:

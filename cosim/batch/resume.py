@@ -63,18 +63,20 @@ def _changes(earlier: Manifest, wanted: Manifest) -> Iterator[str]:
     else:
         for old, new in zip(earlier.cases, wanted.cases, strict=True):
             # How long to wait for an agent, and on which port, decides no figure.
-            settings = (case.scenario | {"server": None} for case in (old, new))
+            settings = (
+                c.scenario | {"server": c.scenario["server"]["on_fault"]} for c in (old, new)
+            )
             for key, was, now in _differing(*settings):
                 yield f"{key} was {was!r} and is now {now!r}"
             for files in ("weights", "inputs"):
                 for role, *_ in _differing(asdict(old)[files], asdict(new)[files]):
-                    yield f"a file has changed ({files}: {role})"
+                    yield f"one of its {files} has changed ({role})"
 
 
 def _differing(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
     for key in old | new:
         was, now = old.get(key), new.get(key)
         if isinstance(was, dict) and isinstance(now, dict):
-            yield from ((f"{key}.{inner}", *pair) for inner, *pair in _differing(was, now))
+            yield from ((f"{key}.{inner}", a, b) for inner, a, b in _differing(was, now))
         elif was != now:
             yield key, was, now

@@ -16,13 +16,15 @@ from cosim.batch.cluster import Cluster
 from cosim.batch.local import available_cores, run_locally
 from cosim.batch.sweep import Job
 from cosim.batch.worlds import check_traffic, trace_of, world_of
+from cosim.live.crew import uses_wire
 from cosim.progress import Progress
 from cosim.results.finish import REPORT, finish, problem_of
 from cosim.results.folder import claim_folder
 from cosim.results.manifest import MANIFEST, Manifest
-from cosim.results.provenance import VERSION, describe
+from cosim.results.provenance import VERSION, agents_of, describe
 from cosim.results.result import SUMMARY, Result
 from cosim.scenario_files import to_toml
+from cosim_agents.plugins import check_name
 from cosim_protocol.errors import CosimError
 from cosim_protocol.limits import MAX_VEHICLE_STEPS
 
@@ -82,6 +84,17 @@ def _check(jobs: Sequence[Job], runs: int, how: Execution) -> None:
         raise CosimError("A cluster has its own workers; give --workers or --cluster, not both")
     for job in jobs:
         check_traffic(job.scenario)
+        for group, agent in agents_of(job.scenario).items():
+            check_name(agent, group.folder.absolute())
+    if any(map(_needs_one_server, jobs)) and (how.cluster is not None or (how.workers or 1) > 1):
+        raise CosimError(
+            "Open seats and a fixed server.port need a single server. Leave out --workers and "
+            "--cluster, or give the group a command for each worker to launch"
+        )
+
+
+def _needs_one_server(job: Job) -> bool:
+    return bool(job.scenario.server.port) or any(group.open for group in job.scenario.groups)
 
 
 def _run(
@@ -93,19 +106,21 @@ def _run(
     scratch = folder.absolute() / SCRATCH / uuid.uuid4().hex
     scratch.mkdir(parents=True)
     try:
-        chunks = []
+        chunks: list[Chunk] = []
         for job in jobs:
             done = resume.finished_runs(case_folders[job.name])
             left = [run for run in range(manifest.runs) if run not in done]
             chunks += _chunks(job, left, scratch, how.over_zeromq)
         total = manifest.runs * len(jobs)
-        finished = total - sum(len(chunk.runs) for chunk in chunks)
+        finished = total - sum([len(chunk.runs) for chunk in chunks])
         with Progress("Batch", total, "runs", finished) as progress:
             if finished:
                 progress.say(f"Resuming {folder}: {finished} of {total} runs were done already")
             backlog = Backlog(chunks, case_folders, progress)
             if cluster:
                 cluster.run(backlog)
+            elif any(map(_needs_one_server, jobs)):
+                run_locally(backlog, 1)
             else:
                 run_locally(backlog, how.workers or available_cores())
         return backlog.problems()
@@ -121,8 +136,9 @@ def _chunks(job: Job, runs: Sequence[int], scratch: Path, over_zeromq: bool) -> 
     scenario, folder = job.scenario, scratch.parents[1]
     # Loading it here refuses a bad world at once, and forked workers inherit it.
     trace = trace_of(world_of(scenario, runs[0], folder, scratch), scratch)
+    one_at_a_time = scenario.batch.vary_traffic or over_zeromq or uses_wire(scenario)
     width = min(
-        1 if scenario.batch.vary_traffic else scenario.batch.runs_per_chunk,
+        1 if one_at_a_time else scenario.batch.runs_per_chunk,
         max(MOST_VEHICLES_AT_ONCE // trace.vehicles, 1),
         max(MAX_VEHICLE_STEPS // (trace.vehicles * trace.steps), 1),
     )

@@ -54,7 +54,7 @@ def expand(
         raise CosimError(f"This sweep has {count:,} cases; the limit is {MAX_CASES:,}. Split it")
     own = "mixed" if scenario.groups else scenario.agent.name
     jobs: dict[str, Job] = {}
-    for *combination, agent in itertools.product(*values.values(), agents or [None]):
+    for *combination, agent in itertools.product(*values.values(), agents or [""]):
         point = dict(zip(values, combination, strict=True))
         name = " ".join([agent or own, *(f"{key}={_shown(each)}" for key, each in point.items())])
         if name in jobs:

@@ -13,6 +13,12 @@ from cosim_bridge.worlds.trace_files import TraceWriter
 from cosim_protocol.errors import CosimError
 
 
+def traffic_of(scenario: Scenario, run: int) -> WorldSettings:
+    check_traffic(scenario)
+    seed = scenario.world.traffic_seed + run * scenario.batch.vary_traffic
+    return scenario.world.model_copy(update={"traffic_seed": seed})
+
+
 def check_traffic(scenario: Scenario) -> None:
     if scenario.batch.vary_traffic and scenario.world.trace:
         raise CosimError(
@@ -22,9 +28,7 @@ def check_traffic(scenario: Scenario) -> None:
 
 def world_of(scenario: Scenario, run: int, folder: Path, scratch: Path) -> WorldSettings:
     """What this run replays. With CARLA, that is a trace in `folder`, recorded now if need be."""
-    world = scenario.world
-    if scenario.batch.vary_traffic:
-        world = world.model_copy(update={"traffic_seed": world.traffic_seed + run})
+    world = traffic_of(scenario, run)
     if not scenario.carla.address:
         return world
     with_all_poles = world.model_copy(update={"poles": None})

@@ -34,8 +34,9 @@ class Ages:
             return np.empty(0, np.int64)
         receiver, slot = np.nonzero(seen.neighbours[0] != EMPTY)  # the same in every run
         sent_step = self._sent_step[:, receiver, seen.neighbours[0, receiver, slot]]
-        keys: Ints = (seen.step - sent_step.astype(np.int64)) * self._vehicles + receiver
-        return keys[sent_step != NEVER]
+        age_steps = seen.step - sent_step.astype(np.int64)
+        keys: Ints = (age_steps * self._vehicles + receiver)[sent_step != NEVER]
+        return keys
 
     def counted(self, samples: list[Ints]) -> Arrays:
         keys, count = np.unique(np.concatenate(samples), return_counts=True)

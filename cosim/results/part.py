@@ -27,6 +27,7 @@ class Part:
     groups: dict[str, list[int]]  # the vehicles of each
     steps: int = 0
     files: dict[str, int] = field(default_factory=dict)  # sizes in bytes
+    notes: list[str] = field(default_factory=list)  # such as agents that the runs went on without
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -50,6 +51,9 @@ class Part:
     def with_files(self, paths: Sequence[Path]) -> Self:
         sizes = {path.name: path.stat().st_size for path in paths}
         return replace(self, files=self.files | sizes)._saved()
+
+    def with_notes(self, notes: Sequence[str]) -> Self:
+        return replace(self, notes=list(notes))._saved() if notes else self
 
     def without(self, table: str) -> Self:
         paths = self.paths(table)

@@ -1,55 +1,91 @@
 """What a reader must know to trust a figure: the scenario, and hashes of the files behind it."""
 
 import hashlib
+import sys
+import uuid
 from collections.abc import Mapping
-from importlib.metadata import version
+from importlib.machinery import PathFinder
+from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import Any
 
+from cosim.groups import Group, with_rest
 from cosim.results.manifest import Case
 from cosim.scenario import Scenario
+from cosim_agents.plugins import ENTRY_POINTS
+from cosim_agents.registry import AGENTS
 from cosim_agents.stored_weights import weights_path
 
 VERSION = version("cosim")
 # The kinds of weights that each learned agent and link policy loads.
 AGENT_WEIGHTS = {"icp-mappo": "icp-mappo", "icp-mappo-ego": "icp-mappo", "neural-icp": "neural-icp"}
 POLICY_WEIGHTS = {"mappo": "mappo", "makf-sr": "makf-sr"}
+# Any other file on a command line may be one that the agent writes.
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jl", ".m", ".R", ".rb", ".lua", ".sh", ".jar")
+
+
+def agents_of(scenario: Scenario) -> dict[Group, str]:
+    """The built-in agent or plug-in of each group that has one."""
+    groups = (each for each in with_rest(scenario.groups) if not (each.command or each.open))
+    return {group: group.agent or scenario.agent.name for group in groups}
 
 
 def describe(
     name: str, scenario: Scenario, agent: str | None = None, sweep: Mapping[str, Any] | None = None
 ) -> Case:
+    """In a mixed fleet, the role of an agent's file is `agent:<group>`."""
+    weights: dict[str, Path] = {}
+    inputs: dict[str, Path | None] = {}
+    for group, held in agents_of(scenario).items():
+        role = f"agent:{group.name}" if scenario.groups else "agent"
+        if kind := AGENT_WEIGHTS.get(held):
+            weights[role] = weights_path(kind, scenario.agent.weights)
+        elif held not in AGENTS:
+            inputs[role] = _source(held, group.folder)
+    for group in scenario.groups:
+        for word in [*group.command[:1], *(w for w in group.command if w.endswith(SCRIPTS))]:
+            inputs[f"agent:{group.name}"] = group.folder / word
+    if kind := POLICY_WEIGHTS.get(scenario.links.policy or ""):
+        weights["links"] = weights_path(kind, scenario.links.weights)
+    if trace := scenario.world.trace:
+        inputs |= {file: trace / file for file in ("vehicles.csv", "poles.csv", "buildings.csv")}
+    if lanes := scenario.agent.lanes:
+        inputs["lanes"] = lanes
+    # Of the built-in agents, only one reads the lanes. Anyone else's may.
+    may_read_lanes = any(a == "neural-icp" or a not in AGENTS for a in agents_of(scenario).values())
     return Case(
         name,
         agent or name,
         scenario.model_dump(mode="json"),
         dict(sweep or {}),
-        _hashes(_weights(scenario)),
-        _hashes(_inputs(scenario)),
-        scenario.agent.lanes is not None,
+        _hashes(weights),
+        _hashes(inputs),
+        lanes is not None and (may_read_lanes or any(g.command or g.open for g in scenario.groups)),
     )
 
 
-def _weights(scenario: Scenario) -> dict[str, Path]:
-    paths = {}
-    if kind := AGENT_WEIGHTS.get(scenario.agent.name):
-        paths["agent"] = weights_path(kind, scenario.agent.weights)
-    if kind := POLICY_WEIGHTS.get(scenario.links.policy or ""):
-        paths["links"] = weights_path(kind, scenario.links.weights)
-    return paths
+def _source(plugin: str, folder: Path) -> Path | None:
+    """The file that defines a plug-in, found without importing it. None: it is in a notebook."""
+    installed = entry_points(group=ENTRY_POINTS, name=plugin)
+    module = next((each.module for each in installed), plugin.rpartition(":")[0] or plugin)
+    if module.endswith(".py") or plugin.endswith(".py"):
+        return folder / Path(plugin if plugin.endswith(".py") else module).expanduser()
+    if module in sys.modules:
+        file = getattr(sys.modules[module], "__file__", None)
+        return Path(file) if file and Path(file).is_file() else None
+    package, _, last = module.rpartition(".")
+    places = [str(Path(place, *package.split("."))) for place in [*sys.path, folder]]
+    spec = PathFinder.find_spec(last, places)
+    return Path(spec.origin) if spec and spec.origin else folder
 
 
-def _inputs(scenario: Scenario) -> dict[str, Path]:
-    paths = {}
-    if trace := scenario.world.trace:
-        paths |= {name: trace / name for name in ("vehicles.csv", "poles.csv", "buildings.csv")}
-    if lanes := scenario.agent.lanes:
-        paths["lanes"] = lanes
-    return paths
-
-
-def _hashes(paths: Mapping[str, Path]) -> dict[str, str]:
-    return {role: _sha256(path) for role, path in paths.items() if path.is_file()}
+def _hashes(paths: Mapping[str, Path | None]) -> dict[str, str]:
+    """Code that has no file may have changed at any time, so it never matches a later hash."""
+    return {
+        role: _sha256(path) if path else f"unsaved code {uuid.uuid4().hex}"
+        for role, path in paths.items()
+        if path is None or path.is_file()
+    }
 
 
 def _sha256(path: Path) -> str:

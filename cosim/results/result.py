@@ -61,20 +61,24 @@ class Result:
     ) -> pa.Table:
         """The rows of `estimates`, `packets`, `steps`, `truth`, `lines`, `poles` or `buildings`.
 
-        A table that is the same for runs side by side has the first of them as its `run`.
+        They come case by case and run by run. Rows that are the same for runs side by side, such
+        as the truth, come once, with the first of those as their `run`.
         """
         _check(name, SCHEMAS, "table")
-        found = [_labelled(to_table(name), "", 0)]
+        found = []
         for case in self.agents if agent is None else [agent]:
             for part in self._parts(case):
-                chosen = [run for run in part.runs if runs is None or run in runs]
-                if chosen and name == "packets":
+                if name == "lines" and runs is not None and part.first_run not in runs:
+                    continue
+                if name == "packets":
                     self._check_packets_kept(case, part)
-                for table in part.tables(name) if chosen else ():
-                    if "run" in table.column_names and len(chosen) < len(part.runs):
-                        table = table.filter(np.isin(table["run"].to_numpy(), chosen))
-                    found.append(_labelled(table, case, chosen[0]))
-        return pa.concat_tables(found[1:] or found)
+                chosen = [run for run in part.runs if runs is None or run in runs]
+                if chosen and part.paths(name):
+                    table = _labelled(pa.concat_tables(part.tables(name)), case, chosen[0])
+                    run = table["run"].to_numpy()
+                    order = np.argsort(run, kind="stable")
+                    found.append(table.take(order[np.isin(run[order], chosen)]))
+        return pa.concat_tables(found or [_labelled(to_table(name), "", 0)])
 
     def replay(self, agent: str, max_steps: int | None = None, every: int = 1) -> Replay:
         """The first run."""

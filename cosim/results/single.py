@@ -23,10 +23,12 @@ def record_run(
     centralised: bool = False,
     groups: Mapping[str, Sequence[int]] | None = None,
     stopped: Callable[[], object] = lambda: None,
+    notes: Callable[[], Sequence[str]] = tuple,
 ) -> Result:
     """Run into a claimed folder. A fault or Ctrl-C leaves a partial result, and is raised again.
 
-    `stopped` is called when the last step has ended, before the summary is worked out.
+    `stopped` is called when the last step has ended, before the summary is worked out. Just
+    before that, `notes` gives further labels for the result.
     """
     scenario = simulator.scenario
     name = name or ("mixed" if groups else scenario.agent.name)
@@ -42,6 +44,7 @@ def record_run(
                 for record in simulator.run(fleet):
                     recorder.add(record)
                     progress.advance()
+            recorder.part.with_notes(notes())
         finally:
             stopped()
     except BaseException as error:

@@ -22,6 +22,8 @@ from cosim.results.tally import WHOLE_FLEET, Tally
 
 SMALL_TABLES = ("runs", "over_time", "error_cdf", "latencies", "delivery")
 COMPARED = ("median_error_m", "rmse_m", "p95_error_m", "mean_cost_m")
+MOST_PARTNERS = 12  # of a case among those before it; all pairs of a long sweep are too many
+MOST_NOTES = 5
 CENTRALISED = "centralised: one estimator holds all measurements; its traffic is not modelled"
 FREE_REQUESTS = "link requests are free and lossless"
 LANE_PRIOR = "lane prior: it knows the lanes, which the baselines do not"
@@ -37,7 +39,8 @@ def parts_of(case_folder: Path) -> list[Part]:
 def summarise(folder: Path, problems: Sequence[str]) -> tuple[dict[str, Any], dict[str, pa.Table]]:
     """The summary and the small tables. A case that has no step yet is in neither."""
     manifest = Manifest.read(folder)
-    entries, of_runs = {}, {}
+    entries: dict[str, dict[str, Any]] = {}
+    of_runs: dict[str, Arrays] = {}
     pieces: dict[str, list[pa.Table]] = defaultdict(list)
     case_folders = manifest.case_folders(folder)
     for case in manifest.cases:
@@ -55,7 +58,7 @@ def summarise(folder: Path, problems: Sequence[str]) -> tuple[dict[str, Any], di
     summary = {
         "format": FORMAT,
         "cosim_version": manifest.cosim_version,
-        "partial": unfinished or bool(problems),
+        "partial": unfinished,
         "problems": list(problems) or ["It ended early, or is still running"] * unfinished,
         "runs": manifest.runs,
         "failed_runs": {
@@ -112,33 +115,46 @@ def _entry(
         FREE_REQUESTS: fleet["links_per_step"] > 0 and not case.scenario["links"]["request_bytes"],
         LANE_PRIOR: case.lane_prior,
     }
+    notes = [f"run {part.first_run}: {note}" for part in parts for note in part.notes]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more faults; see part.json"]
+
+    def in_use(hashes: dict[str, str]) -> dict[str, str]:
+        """The group for the rest of a mixed fleet may have turned out empty."""
+        groups = ["", *first.groups]
+        return {role: sha for role, sha in hashes.items() if role.partition(":")[2] in groups}
+
     return fleet | {
         "groups": by_group,
         "agent": case.agent,
         "sweep": case.sweep,
-        "labels": [label for label, applies in labels.items() if applies],
+        "labels": [label for label, applies in labels.items() if applies] + notes,
         "centralised": first.centralised,
         "partial": len(runs) < planned_runs or steps < first.planned_steps,
         "runs": len(runs),
         "steps": steps,
         "seed": case.scenario["seed"],
-        "weights": case.weights,
-        "inputs": case.inputs,
+        "weights": in_use(case.weights),
+        "inputs": in_use(case.inputs),
         "scenario": case.scenario,
     }
 
 
 def _differences(cases: Sequence[Case], of_runs: dict[str, Arrays]) -> Iterator[dict[str, Any]]:
-    """Between each two cases that differ in one thing: the agent, or the value of one key."""
+    """Between cases that differ in one thing: the agent, or the value of one key."""
 
     def by_run(case: Case, metric: str) -> dict[int, float]:
         columns = of_runs[case.name]
         return dict(zip(columns["run"].tolist(), columns[metric].tolist(), strict=True))
 
-    for b, a in itertools.combinations([case for case in cases if case.name in of_runs], 2):
-        if (a.agent != b.agent) + sum(a.sweep[key] != b.sweep[key] for key in a.sweep) > 1:
-            continue
-        for metric in COMPARED:
+    def are_alike(a: Case, b: Case) -> bool:
+        return (a.agent != b.agent) + sum(a.sweep[key] != b.sweep[key] for key in a.sweep) <= 1
+
+    cases = [case for case in cases if case.name in of_runs]
+    for place, a in enumerate(cases):
+        earlier = [b for b in cases[:place] if are_alike(a, b)]
+        earlier.sort(key=lambda b: b.sweep != a.sweep)  # other agents before other values
+        for b, metric in itertools.product(earlier[:MOST_PARTNERS], COMPARED):
             if (found := paired_difference(by_run(a, metric), by_run(b, metric))).runs:
                 yield {"a": a.name, "b": b.name, "metric": metric} | asdict(found)
 
