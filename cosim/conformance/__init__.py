@@ -1,0 +1,1 @@
+"""`cosim check-agent`: drives one agent through awkward situations, and names what it got wrong."""
