@@ -28,7 +28,7 @@ def awkward(tmp_path_factory):
         process = lab.start_cosim(*recording(30))
         assert "connecting" in process.stderr.readline()
         faults = "booting", "left-synchronous", "blocked-spawns", "flat-boxes", "lose-vehicle"
-        lab.standin(*faults, after=60, version="294096eb1-dirty")
+        lab.standin(*faults, after=80, version="294096eb1-dirty")
         done = finish(process)
         yield lab, done
 

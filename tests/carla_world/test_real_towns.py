@@ -24,16 +24,21 @@ def run_in(lab, data, scenario):
     return trace
 
 
+def reference_line(piece):
+    """Points along one line or arc of a road, from the file's own numbers."""
+    x, y, heading, length = (float(piece.get(key)) for key in ("x", "y", "hdg", "length"))
+    turn = float(piece[0].get("curvature", 0)) * length * np.linspace(0, 1, 100)
+    points = complex(x, y) + np.cumsum(np.exp(1j * (heading + turn))) * length / 100
+    return np.column_stack([points.real, points.imag])
+
+
 def assert_on_lanes(trace, opendrive):
-    # The file's own numbers fix the frame; the library's map then says which lane is where.
+    # The file fixes the frame; the library's map then says which lane is where.
     plan = ET.fromstring(opendrive).iterfind("road/planView/geometry")
-    x, y, heading, length = np.array(
-        [[float(piece.get(key)) for key in ("x", "y", "hdg", "length")] for piece in plan]
-    ).T
-    ends = np.stack([x, y, x + length * np.cos(heading), y + length * np.sin(heading)], axis=1)
-    reference_lines = shapely.multilinestrings(ends.reshape(-1, 2, 2))
+    reference_lines = shapely.STRtree(shapely.linestrings([*map(reference_line, plan)]))
     position_m = trace.position_m.reshape(-1, 2)
-    assert shapely.distance(shapely.points(position_m), reference_lines).max() < 15
+    _, distance_m = reference_lines.query_nearest(shapely.points(position_m), return_distance=True)
+    assert distance_m.max() < 12  # the outer lane of the widest road
 
     roads = carla.Map("", opendrive)
     lanes = [roads.get_waypoint(carla.Location(x, -y)) for x, y in position_m]

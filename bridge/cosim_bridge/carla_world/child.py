@@ -1,6 +1,7 @@
 """The CARLA client's process, seen from the bridge."""
 
 import contextlib
+import io
 import pickle
 import queue
 import signal
@@ -23,12 +24,13 @@ KNOCK_S = 1.0
 
 
 class Child:
-    """One client process. Closing its standard input tells it to stop, as our own death does."""
+    """One client process. A byte on its standard input stops it, and so does our own death."""
 
     def __init__(self, job: Job) -> None:
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
             job.command(),
+            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -43,7 +45,7 @@ class Child:
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
-        pipe = cast(IO[bytes], self._process.stdout)
+        pipe = io.BufferedReader(cast(io.RawIOBase, self._process.stdout))
         with pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
             while True:
                 self._inbox.put(pickle.load(pipe))
@@ -79,7 +81,8 @@ class Child:
 
     def stop(self) -> bool:
         """Ask the child to end, and say whether it cleaned up."""
-        cast(IO[bytes], self._process.stdin).close()
+        with contextlib.suppress(OSError):
+            cast(IO[bytes], self._process.stdin).write(b"stop")
         try:
             for _ in self.messages(GRACE_S):
                 pass

@@ -69,7 +69,8 @@ class Supervisor:
             )
         return (
             f"CARLA's client library {fate} while {self._doing}. {self._server} still "
-            "answers, and none of our vehicles or settings remain there. Run again."
+            "answers, and none of our vehicles or settings remain there. Run again, with a "
+            "higher carla.timeout_s or carla.load_timeout_s if the server is slow."
         )
 
     def _say(self, text: str) -> None:

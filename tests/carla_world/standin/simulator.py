@@ -27,7 +27,7 @@ FAULTS = {
     "hang": "stop answering",
     "crash": "exit",
     "failing-call": "fail a call that Traffic Manager's thread makes",
-    "lose-vehicle": "remove the first vehicle",
+    "lose-vehicle": "remove the first vehicle, 20 frames earlier",
 }
 SPAWN_SPACING_M = 12
 CONSTANT_ANSWERS = {
@@ -71,7 +71,8 @@ class Simulator:
         return [a for a in self.actors.values() if a.description[1].startswith("vehicle.")]
 
     def struck(self, fault):
-        return fault in self.faults and self.traffic_frames >= self.options.after
+        after = self.options.after - 20 * (fault == "lose-vehicle")
+        return fault in self.faults and self.traffic_frames >= after
 
     def answers(self, method):
         if "silent" in self.faults or self.struck("hang"):

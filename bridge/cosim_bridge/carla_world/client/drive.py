@@ -46,10 +46,10 @@ def drive(job: Job, link: Link) -> None:
         traffic.tick()  # the environment objects are listed once the level has ticked
         roads = client.get_world().get_map()
         scene = read_scene(client.get_world(), roads, job.carla)
-        link.send(Stage("spawning vehicles", job.carla.load_timeout_s))
+        link.send(spawning := Stage("spawning vehicles", job.carla.load_timeout_s))
         fleet = _spawn(client, traffic, roads, job.vehicles, rng)
         for _ in range(ticks * round(job.carla.warm_up_s / job.world.step_s)):
-            link.send(Stage("spawning vehicles", job.carla.load_timeout_s))
+            link.send(spawning)  # a sign of life
             traffic.tick()
         link.send(scene)
         client.set_timeout(job.carla.timeout_s)

@@ -37,7 +37,7 @@ class Link:
         self.send(TakingOver(original))
 
     def watch_parent(self, job: Job) -> None:
-        """Stop when standard input closes, even if the main thread is stuck in the library."""
+        """Stop when standard input speaks or closes, even if the main thread is stuck in the library."""
 
         def watch() -> None:
             os.read(0, 1)
