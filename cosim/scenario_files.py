@@ -52,7 +52,7 @@ def changed(settings: Model, changes: Mapping[str, Any], folder: Path | None = N
             table = table.setdefault(name, {})
             if not isinstance(table, dict):
                 raise CosimError(f"'{key}' cannot be set, because '{name}' is not a table")
-        table[last] = value
+        table[last] = table.get(last, value) if value == {} else value
     model = type(settings)
     try:
         checked = model.model_validate(tables).model_dump(exclude_unset=True)
@@ -122,7 +122,7 @@ def _dotted(tables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, value in tables.items():
         if isinstance(value, dict) and value:
             yield from ((f"{name}.{key}", inner) for key, inner in _dotted(value))
-        elif not isinstance(value, dict):
+        else:
             yield name, value
 
 

@@ -14,7 +14,7 @@ from cosim_agents.kalman.measurements import (
 from cosim_agents.kalman.motion import advance_track, start_track
 from cosim_agents.kalman.payload import ReportCodec, Reports
 from cosim_agents.links.chooser import LinkChooser
-from cosim_protocol.arrays import Bytes, Floats, Ints
+from cosim_protocol.arrays import Bools, Bytes, Floats, Ints
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.fleet import EMPTY, Estimates, Inbox, Observations, Offers, Seats
 
@@ -74,10 +74,15 @@ class IcpDistributed(IcpEgo):
     def decode(self, inbox: Inbox) -> Reports:
         return self.codec.decode(inbox, self.seats.vehicles)
 
-    def fuse(self, reports: Reports) -> None:
-        _hear(
-            self.bank, self.model, self.seen.step, self.seats.vehicles, self._heard_steps, reports
+    def fuse(self, reports: Reports) -> Bools:
+        """Returns which payloads were used."""
+        step, vehicles, used = (
+            self.seen.step,
+            self.seats.vehicles,
+            np.zeros(len(reports.step), bool),
         )
+        _hear(self.bank, self.model, step, vehicles, self._heard_steps, reports, used)
+        return used
 
     def estimate(self) -> Estimates:
         seen = self.seen
@@ -87,7 +92,13 @@ class IcpDistributed(IcpEgo):
 
 @kernel
 def _hear(
-    bank: Joint, model: Model, step: int, vehicles: Ints, heard_steps: Ints, reports: Reports
+    bank: Joint,
+    model: Model,
+    step: int,
+    vehicles: Ints,
+    heard_steps: Ints,
+    reports: Reports,
+    used: Bools,
 ) -> None:
     for row, f in enumerate(reports.receiver):
         joint, sent_step, origin_m = pick(bank, f), reports.step[row], reports.origin_m[row]
@@ -117,7 +128,7 @@ def _hear(
             and (sent_step - heard_steps[f, track, 0]) * model.step_s < UNSEEN_GAP_S
         ):
             continue
-        heard_steps[f, track, 0] = sent_step
+        used[row], heard_steps[f, track, 0] = True, sent_step
         if sent_step == step:
             heard_steps[f, track, 1] = step
 

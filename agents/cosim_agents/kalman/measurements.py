@@ -3,7 +3,7 @@
 import numpy as np
 
 from cosim_agents.compiled import inner
-from cosim_agents.kalman.algebra import correct, project, restart
+from cosim_agents.kalman.algebra import correct, project, transform
 from cosim_agents.kalman.joint import (
     COMMON_DRIFT,
     DRIFT,
@@ -15,7 +15,6 @@ from cosim_agents.kalman.joint import (
     slot_of,
     track_state,
 )
-from cosim_agents.kalman.motion import DIFFUSE_POSITION_M2
 from cosim_protocol.arrays import Floats, Ints
 from cosim_protocol.fleet import EMPTY
 
@@ -102,11 +101,13 @@ def fuse_poles(
                 if not _is_nearer(joint, model, state, measured_m[p], farthest):
                     continue
                 slot, farthest = farthest, EMPTY
-            joint.pole_ids[slot], joint.pole_counts[slot] = ids[p], 0
-            restart(joint, pole_state(joint, slot), DIFFUSE_POSITION_M2)
+            joint.pole_ids[slot], joint.pole_counts[slot] = ids[p], 1
+            pole = pole_state(joint, slot)  # Its first detection defines it, with no prior.
+            transform(joint, pole, 0.0, state, 1.0)
+            joint.covariance[pole, pole] += model.a2t_variance
             for c in range(len(joint.mean)):
-                joint.mean[c, pole_state(joint, slot)] = joint.mean[c, state] - measured_m[p, c]
-        if joint.pole_counts[slot] < settled_count:
+                joint.mean[c, pole] -= measured_m[p, c]
+        elif joint.pole_counts[slot] < settled_count:
             joint.pole_counts[slot] += 1
             pole = pole_state(joint, slot)
             fuse_difference(joint, state, pole, measured_m[p], model.a2t_variance)

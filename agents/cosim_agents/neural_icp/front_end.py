@@ -1,0 +1,102 @@
+"""All of `neural-icp` that is not learned, and so stays out of the gradient's path."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosim_agents.kalman.distributed import IcpDistributed
+from cosim_agents.kalman.payload import Reports
+from cosim_agents.neural_icp import fixes, hearsay
+from cosim_agents.neural_icp.features import FEATURES, PARTS, describe, forget, new_memory
+from cosim_agents.neural_icp.lanes import Lanes
+from cosim_protocol.arrays import Bools, Bytes, Floats, Ints
+from cosim_protocol.briefing import Briefing
+from cosim_protocol.fleet import Estimates, Inbox, Observations, Seats
+
+STATE_SIZE = 64
+PREFIX = np.dtype([("state", "i1", STATE_SIZE), ("poles", hearsay.ENTRY, hearsay.TOLD)])
+
+
+@dataclass
+class View:
+    """One step of F = R N vehicles, as the network sees it."""
+
+    features: Floats  # (F, FEATURES); zeros for a vehicle without an estimate
+    frame: Floats  # (F, 2, 2) its columns point along and across the heading
+    scale_m: Floats  # (F,)
+    receivers: Ints  # (L,) of the payloads of this step that arrived in it, on the F axis
+    senders: Ints  # (L,) vehicle ids
+    states: NDArray[np.int8]  # (L, STATE_SIZE) the senders' LSTM states
+
+
+class FrontEnd(IcpDistributed):
+    """Its estimates are `icp-distributed`'s; each leaves a `view` for the network to improve it.
+
+    A payload is `PREFIX`, then the raw measurements of `icp-distributed`.
+    """
+
+    payload_format = "cosim.neural-icp/1"
+    reserved_bytes = PREFIX.itemsize
+
+    def __init__(self, briefing: Briefing, seats: Seats, lanes: Lanes | None = None) -> None:
+        super().__init__(briefing, seats)
+        count = seats.seeds.size
+        self.sent_state = np.zeros((count, STATE_SIZE), np.int8)
+        self._lanes = lanes
+        self._memory = new_memory(self.bank)
+        self._turns = np.zeros(count, np.int64)
+
+    def observe(self, observations: Observations, late: Inbox) -> None:
+        if (joined := observations.joined.ravel()).any():
+            forget(self._memory, joined)
+            self.sent_state[joined] = self._turns[joined] = 0
+        self._fix_sums = np.zeros((len(joined), 3))
+        self._heard = [(late.sender[:0], late.sender[:0], self.sent_state[:0])]
+        super().observe(observations, late)
+
+    def payloads(self) -> tuple[Bytes, Ints]:
+        reports, size_bytes = super().payloads()
+        told = np.zeros((len(self._turns), hearsay.TOLD, 4))
+        hearsay.tell(self.bank, self._memory.hearsay, self._turns, told)
+        prefix = np.empty(len(told), PREFIX)
+        prefix["state"] = self.sent_state
+        prefix["poles"] = hearsay.encode(told, self.alone.position_m.reshape(-1, 2))
+        prefix_bytes = prefix.view(np.uint8).reshape(*size_bytes.shape, -1)
+        return np.concatenate([prefix_bytes, reports], axis=-1), size_bytes + PREFIX.itemsize
+
+    def decode(self, inbox: Inbox) -> Reports:
+        payloads, split = inbox.widened(PREFIX.itemsize).payloads, PREFIX.itemsize
+        self._prefix = np.ascontiguousarray(payloads[:, :split]).view(PREFIX)[:, 0]
+        rest = replace(inbox, payloads=payloads[:, split:], size_bytes=inbox.size_bytes - split)
+        return super().decode(rest)
+
+    def fuse(self, reports: Reports) -> Bools:
+        used = super().fuse(reports)
+        seen, prefix = self.seen, self._prefix[used]
+        reports = reports if used.all() else Reports(*(column[used] for column in reports))
+        fixes.add_heard(
+            self.bank, self.model, seen.step, seen.a2a_ids, seen.a2a_m, reports, self._fix_sums
+        )
+        told = hearsay.decode(prefix["poles"], reports.origin_m)
+        hearsay.listen(self._memory.hearsay, reports.receiver, told)
+        timely = reports.step == seen.step
+        self._heard.append(
+            (reports.receiver[timely], reports.sender[timely], prefix["state"][timely])
+        )
+        return used
+
+    def estimate(self) -> Estimates:
+        estimates, seen, memory = super().estimate(), self.seen, self._memory
+        fixes.add_own(self.bank, self.model, seen.gnss_m, seen.a2t_ids, seen.a2t_m, self._fix_sums)
+        features = np.zeros((len(self._turns), FEATURES))
+        describe(self.bank, self.model, seen.step, memory, self._fix_sums, seen.a2t_ids, features)
+        if self._lanes:
+            position_m = estimates.position_m.reshape(-1, 2)
+            features[:, PARTS["lanes"]] = self._lanes.features(
+                position_m, memory.heading, memory.scale_m
+            )
+        heard = map(np.concatenate, zip(*self._heard, strict=True))
+        frame = np.stack([memory.heading, memory.heading[:, ::-1] * (-1, 1)], axis=-1)
+        self.view = View(features, frame, memory.scale_m.copy(), *heard)
+        return estimates
