@@ -1,7 +1,6 @@
 """What all torch networks share: their weights as arrays, and one byte for each value sent."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,18 +9,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cosim_agents.stored_weights import load_weights, weights_path
-from cosim_protocol.errors import CosimError
-
-LEVELS = 127
+from cosim_agents.layers import LEVELS, codes_of
+from cosim_agents.stored_weights import Weights, load_fitting
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
 def quantised(values: Tensor) -> NDArray[np.int8]:
     """Values between -1 and 1, such as an LSTM's hidden state, as they are sent."""
-    codes: NDArray[np.int8] = np.rint(as_array(values).clip(-1, 1) * LEVELS).astype(np.int8)
-    return codes
+    return codes_of(as_array(values).clip(-1, 1))
 
 
 def dequantised(codes: NDArray[np.int8], device: torch.device, sent: Tensor | None) -> Tensor:
@@ -46,23 +42,10 @@ def load_network(
     kind: str, chosen: Path | None, build: Callable[[dict[str, Any]], Network]
 ) -> Network:
     """The network that `build` makes from the stored settings, filled with the stored weights."""
-    weights = load_weights(kind, chosen)
-    path = weights_path(kind, chosen)
-    if not all(np.isfinite(array).all() for array in weights.arrays.values()):
-        raise CosimError(f"{path} holds weights that are not finite. Train them again")
-    try:
+
+    def fit(weights: Weights) -> Network:
         network = build(weights.config)
         network.load_state_dict({name: torch.from_numpy(a) for name, a in weights.arrays.items()})
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise CosimError(
-            f"The weights {path} do not fit this version's {kind} network. Make new ones with "
-            f"`cosim train {kind}`, or leave the key unset for the shipped ones. "
-            f"({' '.join(str(error).split())[:300]})"
-        ) from None
-    return network
+        return network
 
-
-def perceptron(*sizes: int) -> nn.Sequential:
-    """Linear layers from the first size to the last, with a ReLU between each two."""
-    layers = [part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*layers[:-1])
+    return load_fitting(kind, chosen, fit)

@@ -1,11 +1,12 @@
 """Weights files: safetensors, with a description that says what they fit and what made them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
@@ -14,6 +15,8 @@ from cosim_protocol.errors import CosimError
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("weights")
+
+Fitted = TypeVar("Fitted")
 
 
 @dataclass(frozen=True)
@@ -54,3 +57,18 @@ def load_weights(kind: str, chosen: Path | None) -> Weights:
     if about["kind"] != kind:
         raise CosimError(f"{path} holds weights for {about['kind']}, not {kind}. {remedy}")
     return Weights(kind, arrays, about["config"], about["command"])
+
+
+def load_fitting(kind: str, chosen: Path | None, fit: Callable[[Weights], Fitted]) -> Fitted:
+    """What `fit` makes of the weights. If it stumbles over them, they are refused."""
+    weights, path = load_weights(kind, chosen), weights_path(kind, chosen)
+    if not all(np.isfinite(array).all() for array in weights.arrays.values()):
+        raise CosimError(f"{path} holds weights that are not finite. Train them again")
+    try:
+        return fit(weights)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise CosimError(
+            f"The weights {path} do not fit this version's {kind} network "
+            f"({type(error).__name__}: {' '.join(str(error).split())[:300]}). Make new ones with "
+            f"`cosim train {kind}`, or leave the key unset for the shipped ones"
+        ) from None

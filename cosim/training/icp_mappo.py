@@ -10,13 +10,15 @@ from torch import Tensor
 from cosim.simulator import Simulator, StepRecord
 from cosim.training.episodes import EpisodeSettings
 from cosim.training.mappo import Decisions, Mappo, MappoSettings
+from cosim.training.torch_layers import TorchLayers
 from cosim.training.torch_trainer import Descent, TorchTrainer
 from cosim.training.trainer import Job, TrainingSettings
-from cosim_agents.icp_mappo.agent import KIND, IcpMappo
-from cosim_agents.icp_mappo.memory import Points
-from cosim_agents.icp_mappo.network import IcpMappoNetwork, Sizes
+from cosim_agents.icp_mappo.agent import IcpMappo
+from cosim_agents.icp_mappo.hearing import Heard
+from cosim_agents.icp_mappo.inputs import Points
+from cosim_agents.icp_mappo.network import KIND, Sizes, shapes_of
 from cosim_agents.links.situation import Situation
-from cosim_agents.networks import as_tensor, load_network
+from cosim_agents.networks import as_tensor
 from cosim_protocol.arrays import Floats
 from cosim_protocol.fleet import EMPTY
 
@@ -29,7 +31,7 @@ class IcpMappoSettings(TrainingSettings):
     """How many episodes to train on."""
     network: Sizes = Sizes()
     mappo: MappoSettings = MappoSettings()
-    rate: float = Field(5e-3, gt=0)
+    rate: float = Field(2e-3, gt=0)
     """Learning rate of the belief."""
     rate_decays: bool = True
     """Whether the learning rates fall to 0 by the last episode."""
@@ -44,8 +46,10 @@ class IcpMappoSettings(TrainingSettings):
 PAPER = IcpMappoSettings(
     episodes=2000,
     episode=EpisodeSettings(steps=1500, towns=1, varied_share=0),
-    network=Sizes(hidden=256, layers=2, maxout=128, head=(64, 32), actor=(128, 64)),
-    mappo=MappoSettings(rate=1e-5, critic=256, chunk_steps=750, minibatches=2),
+    network=Sizes(hidden=512, sent=256, layers=2, maxout=128, head=(64, 32), actor=(128, 64)),
+    mappo=MappoSettings(
+        trace_decay=1, entropy=0.01, rate=1e-5, critic=256, chunk_steps=750, minibatches=2
+    ),
     rate=1e-5,
     rate_decays=False,
     squared_loss=True,
@@ -60,28 +64,43 @@ def rewards_of(squared_errors_m2: Floats, step_m2: float) -> Floats:
     return np.select(cases, [-1.0, 1.0, 2.0], np.nan)
 
 
+class Learner(IcpMappo):
+    """Holds all vehicles of one run, so gradients can pass through a payload to its sender."""
+
+    def averaged(self, hidden: Tensor, heard: Heard) -> Tensor:
+        reports = heard.reports[heard.reports["age_s"] == self.briefing.step_s]
+        listeners, senders = (torch.tensor(reports[key].copy()) for key in ("row", "sender"))
+        sent = hidden.index_select(0, senders.to(hidden.device))
+        passed = torch.zeros_like(hidden).index_add(0, listeners.to(hidden.device), sent)
+        share = self.layers.array(heard.own_share * (heard.own_share < 1))
+        averaged: Tensor = super().averaged(hidden, heard) + share * (passed - passed.detach())
+        return averaged
+
+
 class IcpMappoTrainer(TorchTrainer):
     presets: ClassVar = {"default": IcpMappoSettings(), "paper": PAPER}
     shown = ("median_error_m", "reward", "link_share")
     settings: IcpMappoSettings
-    network: IcpMappoNetwork
 
     def __init__(self, settings: IcpMappoSettings, job: Job) -> None:
         super().__init__(settings, job)
         if job.start:
-            self.network = load_network(KIND, job.start, IcpMappoNetwork.from_config)
-            self.settings = settings.model_copy(update={"network": self.network.sizes})
+            self._layers = TorchLayers.load(KIND, job.start, shapes_of)
+            sizes = Sizes(**self._layers.config["network"])
+            self.settings = settings.model_copy(update={"network": sizes})
         else:
-            self.network = IcpMappoNetwork(settings.network)
-        self.network.to(self.device)
-        self._belief = Descent(self.network.belief, settings.rate, settings.rate_decays)
-        self._mappo = Mappo(self.network.actor, STATES, settings.mappo, settings.rate_decays)
+            config = settings.model_dump()
+            self._layers = TorchLayers.fresh(shapes_of(config), config, ("head", "actor"))
+        self.network = self._layers.module().to(self.device)
+        belief, actor = self._layers.module("lstm", "maxout", "head"), self._layers.module("actor")
+        self._belief = Descent(belief, settings.rate, settings.rate_decays)
+        self._mappo = Mappo(actor, STATES, settings.mappo, settings.rate_decays)
         self.descents = [self._belief, *self._mappo.descents]
 
     def learn(self, index: int) -> dict[str, float]:
         settings, episode = self.settings, self.episodes[index]
         simulator = Simulator(episode.scenario, episode.trace)
-        agent = IcpMappo(episode.scenario.briefing(), simulator.seats, self.network)
+        agent = Learner(episode.scenario.briefing(), simulator.seats, self._layers)
         agent.links.policy = agent.actor
         lone = (torch.rand(simulator.seats.shape) < settings.lone_share).numpy()
         decisions, states, chunk = Decisions(), [], []
@@ -89,9 +108,10 @@ class IcpMappoTrainer(TorchTrainer):
             observations, late = simulator.begin_step(frame)
             observations.neighbours[lone] = EMPTY
             agent.observe(observations, late)
-            record = simulator.finish_step(agent)
+            with torch.no_grad():
+                record = simulator.finish_step(agent)
             decisions.add(agent.actor, agent.links.situation.available, record.links)
-            states.append(_critic_state(record, agent.inputs.heading, agent.links.situation))
+            states.append(_critic_state(record, agent.inputs.axes[1], agent.links.situation))
             chunk.append((agent.corrections, _wanted_corrections(record, agent)))
             if step % settings.mappo.chunk_steps == 0 or step == episode.trace.steps:
                 self._belief.step(self._belief_loss(chunk, agent.front_end.unit_m))
@@ -101,7 +121,7 @@ class IcpMappoTrainer(TorchTrainer):
         squared_m2 = np.square(errors[..., :2]).sum(axis=2)
         rewards = rewards_of(squared_m2, settings.reward_step_m2)
         rollout = decisions.rollout(np.arcsinh(states), rewards)
-        values = self._mappo.update(rollout)
+        values = self._mappo.update(agent.actor.actor, rollout)
         losses_m2 = squared_m2 + VELOCITY_WEIGHT_S2 * np.square(errors[..., 2:]).sum(axis=2)
         return {
             **_spread("belief_loss", losses_m2[rollout.alive]),
@@ -126,9 +146,9 @@ class IcpMappoTrainer(TorchTrainer):
 def _wanted_corrections(record: StepRecord, agent: IcpMappo) -> Floats:
     """The outputs (V, 4) that would have given the true state."""
     inputs, frame = agent.inputs, record.frame
-    position = (frame.position_m @ (1, 1j) - inputs.position_m) / agent.front_end.unit_m
-    velocity_mps = frame.velocity_mps @ (1, 1j) - inputs.velocity_mps
-    return (np.column_stack([position, velocity_mps]) * inputs.heading.conj()[:, None]).view(float)
+    truth = np.hstack([frame.position_m, frame.velocity_mps]).view(complex)
+    wanted: Floats = np.divide(truth - inputs.references.T, inputs.axes.T, order="C").view(float)
+    return wanted
 
 
 def _critic_state(record: StepRecord, heading: Points, situation: Situation) -> Floats:

@@ -1,9 +1,11 @@
 """Multi-agent PPO: the critic (Eq. 20), and the losses of critic and actor (Eqs. 21-23)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as surprise
@@ -18,17 +20,17 @@ from cosim_protocol.settings import Settings
 class MappoSettings(Settings):
     discount: float = Field(0.99, ge=0, lt=1)
     """Gamma."""
-    trace_decay: float = Field(1.0, ge=0, le=1)
+    trace_decay: float = Field(0.8, ge=0, le=1)
     """Lambda of the advantage. 1 is the paper's: the reward-to-go minus the value."""
     clip: float = Field(0.2, gt=0)
     """Epsilon of Eqs. 21-23."""
-    entropy: float = Field(0.01, ge=0)
+    entropy: float = Field(0.002, ge=0)
     """Alpha of Eq. 23."""
     rate: float = Field(3e-3, gt=0)
     """Learning rate of actor and critic."""
     critic: int = Field(16, ge=1, le=4096)
     """Width of the critic's linear layer and of its GRU."""
-    chunk_steps: int = Field(25, ge=1)
+    chunk_steps: int = Field(10, ge=1)
     """L, the steps over which gradients are taken."""
     minibatches: int = Field(4, ge=1)
     """Updates of actor and critic in each pass over an episode."""
@@ -44,6 +46,8 @@ class Critic(nn.Module):
         self.first = nn.Linear(states, width)
         self.gru = nn.GRU(width, width)
         self.last = nn.Linear(width, 1)
+        nn.init.zeros_(self.last.weight)
+        nn.init.zeros_(self.last.bias)
 
     def forward(self, states: Tensor, hidden: Tensor | None) -> tuple[Tensor, Tensor]:
         hiddens, _ = self.gru(self.first(states).relu(), hidden)
@@ -57,7 +61,7 @@ class Rollout:
     states: Floats  # (T, V, S) what the critic sees, truth included
     rewards: Floats  # (T, V)
     alive: Bools  # (T, V) where the reward is defined
-    inputs: Tensor  # (L, F) what the actor saw
+    inputs: NDArray[np.float32]  # (L, F) what the actor saw
     taken: Bools  # (L,)
     decision: Ints  # (L,) the link's step times V, plus its vehicle
 
@@ -66,7 +70,7 @@ class Decisions:
     """Collects what a policy saw and did."""
 
     def __init__(self) -> None:
-        self._steps: list[tuple[Tensor, Bools, Ints]] = []
+        self._steps: list[tuple[NDArray[np.float32], Bools, Ints]] = []
 
     def add(self, policy: LearnedPolicy, available: Bools, links: Bools) -> None:
         runs, vehicles, _ = available.shape
@@ -81,7 +85,7 @@ class Decisions:
             np.nan_to_num(states),
             np.nan_to_num(rewards),
             np.isfinite(rewards),
-            torch.cat(inputs),
+            np.concatenate(inputs),
             np.concatenate(taken),
             np.concatenate(decision),
         )
@@ -112,24 +116,23 @@ def advantages_of(rollout: Rollout, values: Floats, settings: MappoSettings) -> 
 
 
 class Mappo:
-    """Lines 17-19 and 24-29 of Algorithm 1."""
+    """Lines 17-19 and 24-29 of Algorithm 1. `actor` holds the parameters of `update`'s."""
 
     def __init__(self, actor: nn.Module, states: int, settings: MappoSettings, decays: bool):
         self._settings = settings
         self._device = next(actor.parameters()).device
-        self._actor = actor
         self._critic = Critic(states, settings.critic).to(self._device)
         self.descents = [Descent(net, settings.rate, decays) for net in (actor, self._critic)]
 
-    def update(self, rollout: Rollout) -> Floats:
+    def update(self, actor: Callable[[Tensor], Tensor], rollout: Rollout) -> Floats:
         """Learn from an episode. Returns the values (T, V) that the critic gave before."""
         settings, device = self._settings, self._device
         states, alive = as_tensor(rollout.states, device), as_tensor(rollout.alive, device)
-        taken = as_tensor(rollout.taken, device)
+        inputs, taken = as_tensor(rollout.inputs, device), as_tensor(rollout.taken, device)
         decision = torch.from_numpy(rollout.decision).to(device)
         with torch.no_grad():
             old_values, hiddens = self._critic(states, None)
-            old_surprise = surprise(self._actor(rollout.inputs)[:, 0], taken, reduction="none")
+            old_surprise = surprise(actor(inputs), taken, reduction="none")
         values = as_array(old_values).astype(float)
         advantages = advantages_of(rollout, values, settings)
         returns = as_tensor(values + advantages, device)
@@ -153,7 +156,7 @@ class Mappo:
                 self.descents[1].step((losses * alive[at]).sum() / count)
 
                 links = counted.ravel()[decision].nonzero()[:, 0]
-                logits = self._actor(rollout.inputs[links])[:, 0]
+                logits = actor(inputs[links])
                 gain = old_surprise[links] - surprise(logits, taken[links], reduction="none")
                 entropy = surprise(logits, logits.sigmoid(), reduction="none")
                 # A vehicle's action is all its links together, so their terms add up.

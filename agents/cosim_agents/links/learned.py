@@ -3,12 +3,11 @@
 from abc import abstractmethod
 
 import numpy as np
-import torch
-from torch import nn
+from numpy.typing import NDArray
 
+from cosim_agents.layers import Array, Layers
 from cosim_agents.links.policy import LinkPolicy
 from cosim_agents.links.situation import Situation
-from cosim_agents.networks import as_array, as_tensor
 from cosim_protocol.arrays import Floats
 from cosim_protocol.briefing import LinkOptions
 from cosim_protocol.fleet import Seats
@@ -17,22 +16,25 @@ from cosim_protocol.fleet import Seats
 class LearnedPolicy(LinkPolicy):
     """Takes each link with the chance sigmoid(actor(inputs)). Training reads `last_inputs`."""
 
-    def __init__(self, options: LinkOptions, seats: Seats, actor: nn.Module) -> None:
+    def __init__(self, options: LinkOptions, seats: Seats, layers: Layers) -> None:
         super().__init__(options, seats)
-        self._actor = actor
-        self._device = next(actor.parameters()).device
+        self.layers = layers
 
     @abstractmethod
-    def inputs(self, situation: Situation) -> Floats:
+    def inputs(self, situation: Situation) -> NDArray[np.float32]:
         """One row for each available link."""
 
-    def scores(self, situation: Situation) -> Floats:
-        return self.probabilities(situation) - self.chance(situation)
+    def actor(self, inputs: Array) -> Array:
+        """A logit for each row."""
+        return self.layers.perceptron("actor", inputs)[:, 0]
 
-    def probabilities(self, situation: Situation) -> Floats:
-        self.last_inputs = as_tensor(self.inputs(situation), self._device)
-        probabilities = np.zeros(situation.available.shape)
-        with torch.no_grad():
-            logits = self._actor(self.last_inputs)
-        probabilities[situation.available] = as_array(logits.sigmoid())[:, 0]
-        return probabilities
+    def scores(self, situation: Situation) -> Floats:
+        return 1 / (1 + np.exp(-self.logits(situation))) - self.chance(situation)
+
+    def logits(self, situation: Situation) -> Floats:
+        """(R, N, M)"""
+        self.last_inputs = self.inputs(situation)
+        logits = np.zeros(situation.available.shape)
+        outputs = self.actor(self.layers.array(self.last_inputs))
+        logits[situation.available] = self.layers.numpy(outputs)
+        return logits
