@@ -6,7 +6,7 @@ import numpy as np
 
 from cosim.report.cases import Case
 from cosim.report.charts import INTERVALS, TIME, against, drawn, over_time, spans_decades
-from cosim.report.content import Axis, Figure, Section, Series, Table
+from cosim.report.content import Axis, Cell, Figure, Section, Series, Table
 from cosim.report.palette import INK
 from cosim.results.tally import WITHIN_M
 
@@ -24,7 +24,7 @@ def accuracy(cases: Sequence[Case]) -> Section:
 
 
 def consistency(cases: Sequence[Case]) -> Section:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             case.name,
             case.number("nees", 2),

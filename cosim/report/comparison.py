@@ -124,10 +124,9 @@ def _difference(found: dict[str, Any] | None) -> Number | None:
 
 
 def _verdict(difference: Number) -> str:
-    if difference.low is None or difference.high is None or not difference.has_interval:
+    if not difference.ends:
         return "untested: one run"
-    if difference.low == difference.high == 0:
-        return "equal"
-    if difference.high < 0:
-        return "lower"
-    return "higher" if difference.low > 0 else "not clearly different"
+    low, high = difference.ends
+    if low > 0 or high < 0:
+        return "higher" if low > 0 else "lower"
+    return "equal" if low == high else "not clearly different"

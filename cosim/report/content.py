@@ -61,21 +61,19 @@ class Number:
         return self._text(self.value)
 
     @property
-    def has_interval(self) -> bool:
-        return self.low is not None and not np.isnan(self.low)
+    def ends(self) -> tuple[float, float] | None:
+        if self.low is None or self.high is None or np.isnan(self.low):
+            return None
+        return self.low, self.high
 
     @property
     def interval(self) -> str:
         """Empty where there is none, or where its ends look alike."""
-        low, high = self._text(self.low), self._text(self.high)
+        low, high = map(self._text, self.ends or (0, 0))
         return "" if low == high else f"{low} to {high}"
 
-    def _text(self, value: float | None) -> str:
-        return (
-            "–"
-            if value is None or np.isnan(value)
-            else f"{value:z,.{self.digits}f}".replace("-", "−")
-        )
+    def _text(self, value: float) -> str:
+        return "–" if np.isnan(value) else f"{value:z,.{self.digits}f}".replace("-", "−")
 
 
 Cell = str | Number | None

@@ -1,6 +1,7 @@
 """Figures as SVG, PDF or PNG, drawn by Matplotlib without a browser, and all data as CSV."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -13,7 +14,7 @@ from cosim.report.content import Document, Figure, Series, Table
 from cosim.report.palette import BAND_OPACITY, Look, Palette
 from cosim.report.spreadsheet import to_csv
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # a name may hold a dollar sign
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
@@ -52,7 +53,8 @@ def _draw(figure: Figure, palette: Palette) -> Canvas:
     """A paper gives the title and the caption itself, so neither is drawn."""
     canvas = Canvas(figsize=(5.0, 3.1))
     axes = canvas.subplots()
-    handles, stacked = [], np.zeros(1)
+    handles: list[Artist | Container] = []
+    stacked = np.zeros(1)
     for series in figure.series:
         if series.mark == "bars":
             colour = palette[series].colour

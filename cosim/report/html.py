@@ -33,4 +33,4 @@ def write_html(document: Document, path: Path) -> None:
 
 def _plotly_js() -> str:
     script = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return script.read_text(encoding="utf-8")
+    return Path(str(script)).read_text(encoding="utf-8")

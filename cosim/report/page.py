@@ -48,7 +48,8 @@ def extent(cases: Sequence[Case]) -> str:
     """Such as "40 runs of 1,500 steps · 20 to 200 vehicles · town02 · direct channel"."""
 
     def counted(noun: str) -> str:
-        low, high = (end(case.entry[noun] for case in cases) for end in (min, max))
+        counts: list[int] = [case.entry[noun] for case in cases]
+        low, high = min(counts), max(counts)
         return f"{low:,} to " * (low < high) + f"{high:,} {noun.removesuffix('s' * (high == 1))}"
 
     channels = dict.fromkeys(case.entry["scenario"]["channel"]["model"] for case in cases)
@@ -65,5 +66,5 @@ def _world(case: Case) -> str:
     scenario = case.entry["scenario"]
     if trace := scenario["world"]["trace"]:
         return f"the trace {Path(trace).name}"
-    town = scenario["world"]["town"]
+    town: str = scenario["world"]["town"]
     return f"{town} in CARLA" if scenario["carla"]["address"] else f"built-in traffic on {town}"

@@ -14,7 +14,7 @@ def settings(cases: Sequence[Case]) -> Section:
     shared = "\n".join(f"{key} = {keyed[0][key]}" for key in keys if key not in differing)
     differing = [key for key in differing if key != "agent.name"]
 
-    blocks: list[Block] = [_provenance(cases)]
+    blocks: list[Block] = [provenance(cases)]
     if differing:
         rows = [
             [case.name, *(each.get(key) for key in differing)]
@@ -25,7 +25,7 @@ def settings(cases: Sequence[Case]) -> Section:
     return Section("Settings", [*blocks, Listing(title, shared)])
 
 
-def _provenance(cases: Sequence[Case]) -> Table:
+def provenance(cases: Sequence[Case]) -> Table:
     return Table(
         "provenance",
         "Provenance",

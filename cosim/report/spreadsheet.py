@@ -32,11 +32,12 @@ def _figure_rows(figure: Figure) -> Iterator[Row]:
 def _table_rows(table: Table) -> Iterator[Row]:
     """A column with intervals becomes three."""
     has_interval = [
-        any(isinstance(cell := row[place], Number) and cell.has_interval for row in table.rows)
+        any(isinstance(cell := row[place], Number) and cell.ends for row in table.rows)
         for place in range(len(table.columns))
     ]
-    names = [(name, f"{name} low", f"{name} high") for name in table.columns]
-    for row in [names, *([_spread(cell) for cell in row] for row in table.rows)]:
+    names: list[Row] = [(name, f"{name} low", f"{name} high") for name in table.columns]
+    body = [[_spread(cell) for cell in row] for row in table.rows]
+    for row in [names, *body]:
         cells = zip(row, has_interval, strict=True)
         yield [field for cell, wide in cells for field in cell[: 3 if wide else 1]]
 

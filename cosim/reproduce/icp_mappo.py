@@ -1,0 +1,88 @@
+"""What `cosim reproduce` runs by default."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from cosim.batch.runner import Execution
+from cosim.report.content import Document, Section
+from cosim.report.export import export
+from cosim.report.html import write_html
+from cosim.reproduce.bench import Bench
+from cosim.reproduce.claims import Findings, claims_table
+from cosim.reproduce.neighbours import neighbours
+from cosim.reproduce.poles import poles
+from cosim.reproduce.positioning import positioning
+from cosim.reproduce.training import training
+from cosim.results.files import file_name, read_json, write_json
+from cosim.results.finish import REPORT
+from cosim.results.folder import DEFAULT_PARENT, claim_folder
+from cosim.scenario_files import load_scenario
+from cosim_bridge.worlds.loading import load_trace
+from cosim_protocol.errors import CosimError
+
+EXPERIMENTS: dict[tuple[int, ...], Callable[[Bench], Findings]] = {
+    (5, 6, 7): training,
+    (8,): positioning,
+    (9,): poles,
+    (10, 11): neighbours,
+}
+PAPERS_RUNS, PAPERS_STEPS = 40, 1500
+SIZE = "reproduce.json"
+
+
+def reproduce(
+    out: Path | None,
+    *,
+    runs: int = PAPERS_RUNS,
+    steps: int | None = None,
+    trace: Path | None = None,
+    figures: Collection[int] = (),
+    workers: int | None = None,
+    cluster: str | None = None,
+    kind: str = "svg",
+) -> Path:
+    """Run what `out` does not hold yet of these figures, or of all, and return the page."""
+    if unknown := set(figures).difference(*EXPERIMENTS):
+        raise CosimError(f"There is no experiment for Fig. {min(unknown)}; choose from 5 to 11")
+    chosen = [run for drawn, run in EXPERIMENTS.items() if not figures or {*drawn} & {*figures}]
+    scenario = load_scenario("town02", ["batch.keep_packets=false"], trace=trace, steps=steps)
+    steps = load_trace(scenario.world).steps
+    # Named after its size, so that the same command finds it again.
+    name = file_name(f"icp-mappo-{runs}x{steps}-{trace.name if trace else 'town02'}")
+    with claim_folder(out or DEFAULT_PARENT / name, name, resume_if=SIZE) as folder:
+        _keep_size(folder, runs, steps, scenario.world.trace)
+        bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False))
+        findings = [run(bench) for run in chosen]
+        print("", *(claim for each in findings for claim in each.claims), sep="\n", flush=True)
+        document = _document(findings, runs, steps, scenario.world.trace)
+        write_html(document, folder / REPORT)
+        export(document, folder / "figures", kind)
+    return folder / REPORT
+
+
+def _keep_size(folder: Path, runs: int, steps: int, trace: Path | None) -> None:
+    options = f"--runs {runs} --steps {steps}" + (f" --trace {trace}" if trace else "")
+    if not (folder / SIZE).exists():
+        write_json(folder / SIZE, {"options": options})
+    elif (earlier := read_json(folder / SIZE).get("options")) != options:
+        raise CosimError(f"{folder} was begun with {earlier}. Give those, or choose another --out")
+
+
+def _document(findings: list[Findings], runs: int, steps: int, trace: Path | None) -> Document:
+    claims = [claim for each in findings for claim in each.claims]
+    world = f"the trace {trace.name}" if trace else "built-in traffic on town02"
+    notices = {
+        f"Smaller than the paper's {PAPERS_RUNS} runs of {PAPERS_STEPS:,} steps. In a short run "
+        "the first steps, before the poles are mapped, weigh more.": (
+            runs < PAPERS_RUNS or steps < PAPERS_STEPS
+        ),
+        "The built-in traffic follows Town02's street plan, but is not CARLA's output, and the "
+        "learned agents were trained on traffic from the same generator. For a test on unlike "
+        "traffic, give a CARLA recording as --trace.": not trace,
+    }
+    return Document(
+        "The ICP-MAPPO paper, reproduced",
+        f"{runs} run{'s' * (runs > 1)} of {steps:,} steps · {world}",
+        [Section("Paper and ours", [claims_table(claims)]), *(each.section for each in findings)],
+        [notice for notice, applies in notices.items() if applies],
+    )
