@@ -1,9 +1,8 @@
 """A batch from start to finish: plan the chunks, have workers run them, and sum up."""
 
-import itertools
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +13,9 @@ from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk
 from cosim.batch.cluster import Cluster
 from cosim.batch.local import available_cores, run_locally
+from cosim.batch.planning import chunks_of
 from cosim.batch.sweep import Job
-from cosim.batch.worlds import check_traffic, trace_of, world_of
-from cosim.live.crew import uses_wire
+from cosim.batch.worlds import check_traffic, trace_of
 from cosim.progress import Progress
 from cosim.results.finish import REPORT, finish, problem_of
 from cosim.results.folder import claim_folder
@@ -26,12 +25,9 @@ from cosim.results.result import SUMMARY, Result
 from cosim.scenario_files import to_toml
 from cosim_agents.plugins import check_name
 from cosim_protocol.errors import CosimError
-from cosim_protocol.limits import MAX_VEHICLE_STEPS
 
 MAX_RUNS = 100_000
 SCRATCH = ".unfinished"
-# Wider arrays are no faster, and a chunk's memory grows with them.
-MOST_VEHICLES_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True)
@@ -110,7 +106,7 @@ def _run(
         for job in jobs:
             done = resume.finished_runs(case_folders[job.name])
             left = [run for run in range(manifest.runs) if run not in done]
-            chunks += _chunks(job, left, scratch, how.over_zeromq)
+            chunks += chunks_of(job, left, scratch, how.over_zeromq)
         total = manifest.runs * len(jobs)
         finished = total - sum([len(chunk.runs) for chunk in chunks])
         with Progress("Batch", total, "runs", finished) as progress:
@@ -127,27 +123,6 @@ def _run(
     finally:
         shutil.rmtree(folder / SCRATCH, ignore_errors=True)
         trace_of.cache_clear()
-
-
-def _chunks(job: Job, runs: Sequence[int], scratch: Path, over_zeromq: bool) -> Iterator[Chunk]:
-    """Cut at multiples of a width that depends on the scenario alone, never on the workers."""
-    if not runs:
-        return
-    scenario, folder = job.scenario, scratch.parents[1]
-    # Loading it here refuses a bad world at once, and forked workers inherit it.
-    trace = trace_of(world_of(scenario, runs[0], folder, scratch), scratch)
-    one_at_a_time = scenario.batch.vary_traffic or over_zeromq or uses_wire(scenario)
-    width = min(
-        1 if one_at_a_time else scenario.batch.runs_per_chunk,
-        max(MOST_VEHICLES_AT_ONCE // trace.vehicles, 1),
-        max(MAX_VEHICLE_STEPS // (trace.vehicles * trace.steps), 1),
-    )
-    # Consecutive runs are equally far from their places in the list.
-    for _, group in itertools.groupby(enumerate(runs), lambda at: (at[1] - at[0], at[1] // width)):
-        together = [run for _, run in group]
-        world = world_of(scenario, together[0], folder, scratch)
-        span = range(together[0], together[-1] + 1)
-        yield Chunk(job.name, scenario, world, span, over_zeromq, scratch)
 
 
 def _remove_if_fruitless(folder: Path) -> bool:

@@ -12,6 +12,7 @@ from cosim.results.tally import QUANTILES, WITHIN_M, Tally
 from cosim_protocol.arrays import Floats
 
 Sums = Callable[[str], Floats]
+SHARES = ("within_", "coverage_", "delivery_ratio", "messages_within_", "channel_load")
 LOSSES = [word for word in WORDS["fate"] if word not in ("delivered", "in_flight")]
 
 
@@ -45,7 +46,8 @@ def pooled(
     for name, value in averages.items():
         mean, low, _ = mean_interval(of_runs[name])
         if np.isfinite(half := float(mean - low)):
-            intervals[name] = [max(value - half, 0.0), value + half]
+            most = 1.0 if name.startswith(SHARES) else np.inf
+            intervals[name] = [max(value - half, 0.0), min(value + half, most)]
     return averages | counts | timing | {"fates": fates, "intervals": intervals}
 
 

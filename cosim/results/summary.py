@@ -132,6 +132,7 @@ def _entry(
         "centralised": first.centralised,
         "partial": len(runs) < planned_runs or steps < first.planned_steps,
         "runs": len(runs),
+        "first_run": runs[0],
         "steps": steps,
         "seed": case.scenario["seed"],
         "weights": in_use(case.weights),

@@ -206,6 +206,7 @@ def test_only_an_agent_that_reads_the_lanes_has_their_label(tmp_path, agent, lab
     [
         ({"agents": "ipc"}, "did you mean 'icp'"),
         ({"agents": "nowhere:Agent"}, "cannot be loaded"),
+        ({"agents": "icp", "set": {"groups": [{"name": "a", "agent": "kf-gnss"}]}}, "none is left"),
         ({"runs": 0}, "from 1 to"),
         ({"workers": 0}, "at least one worker"),
         ({"set": {"world.trace": "nowhere"}}, "nowhere"),
