@@ -1,5 +1,6 @@
 """Runs the chunks on a Dask cluster whose workers see the same files as this machine."""
 
+import logging
 import os
 import time
 from contextlib import closing, suppress
@@ -9,12 +10,14 @@ from typing import Any
 from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worker import Worker
+from cosim.results.finish import problem_of
 from cosim.results.provenance import VERSION
 from cosim_protocol.errors import CosimError, import_extra
 
 CONNECT_TIMEOUT_S = 15
 REMIND_EVERY_S = 30
 MOST_SUBMITTED = 2_000
+SCHEDULER_GONE = "The Dask scheduler has gone, or has cancelled the batch. Start it again"
 
 
 class Cluster:
@@ -27,6 +30,9 @@ class Cluster:
             raise CosimError(f"There is no scheduler file {target}. Start the scheduler first")
         where = {"scheduler_file": str(target)} if is_file else {"address": target}
         try:
+            if isinstance(target, str) and not is_file:
+                # A client given a malformed address hangs when Python exits.
+                self._dask.comm.get_address_host_port(target)
             self._client = self._dask.Client(
                 **where, timeout=CONNECT_TIMEOUT_S, set_as_default=False
             )
@@ -37,7 +43,13 @@ class Cluster:
             ) from None
 
     def close(self) -> None:
-        self._client.close()
+        # A client that is trying to reconnect logs its own cancellation, with a traceback.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     def run(self, backlog: Backlog) -> None:
         """Dask gives the chunks of a lost worker to another."""
@@ -45,7 +57,7 @@ class Cluster:
         reminded_s = -float("inf")
         while backlog.waiting or running:
             if self._client.status == "closed":
-                raise CosimError("The Dask scheduler has gone. Start it again")
+                raise CosimError(SCHEDULER_GONE)
             while backlog.waiting and len(running) < MOST_SUBMITTED:
                 chunk = backlog.waiting.popleft()
                 future = self._client.submit(_attempt_there, chunk, VERSION, Path.cwd(), pure=False)
@@ -69,10 +81,12 @@ class Cluster:
             outcome: Outcome = future.result()
         except self._dask.KilledWorker:
             return Failure("Every Dask worker that took this run died; see the workers' logs")
+        except self._dask.CancelledError:
+            raise CosimError(SCHEDULER_GONE) from None
         except Exception as error:
             raise CosimError(
-                f"The cluster failed: {error}. Its scheduler must be running, and it and the "
-                "workers need the same Python environment as this command"
+                f"The cluster failed: {problem_of(error)}. Its scheduler and its workers need the "
+                "same Python environment as this command"
             ) from None
         return outcome
 

@@ -64,11 +64,12 @@ class _Process:
         if not (chunk := self.chunk):
             return
         runs_before = self._runs_done
-        outcome = self._listen(chunk)
-        backlog.progress.advance((0 if outcome else self._runs_done) - runs_before)
-        if outcome:
+        if outcome := self._listen(chunk):
             self.chunk = None
+            backlog.progress.done -= runs_before  # the backlog counts whole runs
             backlog.settle(chunk, outcome)
+        else:
+            backlog.progress.advance(self._runs_done - runs_before)
 
     def stop(self) -> None:
         if self.chunk:

@@ -85,7 +85,7 @@ def test_a_cluster_that_is_not_there_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.2)
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as dask:
         closed = dask.scheduler_address
-    for target in (closed, tmp_path / "scheduler.json"):
+    for target in (closed, "tcp://127.0.0.1:x", "foo://127.0.0.1:1", tmp_path / "scheduler.json"):
         with pytest.raises(CosimError, match="scheduler"):
             batch(tmp_path / "out", cluster=target)
     assert not (tmp_path / "out").exists()
