@@ -20,6 +20,7 @@ from cosim_agents.icp_mappo.network import KIND, Sizes, shapes_of
 from cosim_agents.links.situation import Situation
 from cosim_agents.networks import as_tensor
 from cosim_protocol.arrays import Floats
+from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import EMPTY
 
 STATES = 8
@@ -27,8 +28,9 @@ VELOCITY_WEIGHT_S2 = 0.05
 
 
 class IcpMappoSettings(TrainingSettings):
-    episodes: int = Field(300, ge=1, le=1_000_000)
+    episodes: int = Field(160, ge=1, le=1_000_000)
     """How many episodes to train on."""
+    episode: EpisodeSettings = EpisodeSettings(pool=120, varied_share=0.3, other_step_share=0.06)
     network: Sizes = Sizes()
     mappo: MappoSettings = MappoSettings()
     rate: float = Field(2e-3, gt=0)
@@ -121,6 +123,11 @@ class IcpMappoTrainer(TorchTrainer):
         squared_m2 = np.square(errors[..., :2]).sum(axis=2)
         rewards = rewards_of(squared_m2, settings.reward_step_m2)
         rollout = decisions.rollout(np.arcsinh(states), rewards)
+        if not rollout.alive.any():
+            raise CosimError(
+                f"No vehicle had an estimate in two steps of episode {index}. Use traces that "
+                "hold vehicles throughout, and a scenario in which they get GNSS fixes"
+            )
         values = self._mappo.update(agent.actor.actor, rollout)
         losses_m2 = squared_m2 + VELOCITY_WEIGHT_S2 * np.square(errors[..., 2:]).sum(axis=2)
         return {

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from cosim.progress import Progress
+from cosim.results.folder import claim_folder
 from cosim.scenario_files import changed, parse_assignment
 from cosim.training.episodes import Episodes
 from cosim.training.trainer import Job, Trainer, TrainingSettings, trainer_named
@@ -19,7 +18,6 @@ from cosim_protocol.settings import unknown_choice
 
 CHECKPOINT = "checkpoint"
 CHECKPOINT_EVERY_S = 10.0
-LOCK = ".lock"
 
 History = dict[str, list[float]]  # one value of each metric per episode
 
@@ -63,15 +61,12 @@ def train(request: Request, out: Path, device: str = "cpu") -> Path:
     start = SHIPPED if request.start == "shipped" else request.start and Path(request.start)
     episodes = Episodes(settings.episode, settings.seed, request.traces)
     trainer = trainer_named(request.target)(settings, Job(episodes, start or None, device))
-    out.mkdir(parents=True, exist_ok=True)
-    if not weights_path(CHECKPOINT, out).exists() and {e.name for e in out.iterdir()} - {LOCK}:
-        raise CosimError(f"{out} is not empty and holds no checkpoint. Give another --out")
-    try:
-        with FileLock(out / LOCK, timeout=0):
-            _Training(request, trainer, out).run()
-    except Timeout:
-        raise CosimError(f"Another training is using {out}. Give another --out") from None
-    return weights_path(request.target, out)
+    with claim_folder(out, request.target, resume_if=f"{CHECKPOINT}.safetensors") as folder:
+        try:
+            _Training(request, trainer, folder).run()
+        except KeyboardInterrupt:
+            raise CosimError(f"Interrupted. The same command goes on in {folder}") from None
+    return weights_path(request.target, folder)
 
 
 class _Training:

@@ -25,7 +25,7 @@ from cosim_protocol.fleet import EMPTY, Observations
 Points = NDArray[np.complex128]
 
 UNKNOWN = complex(np.nan, np.nan)
-SCALARS = 10
+SCALARS = 11
 INPUTS = SCALARS + DESCRIBED
 LOST_AFTER_FIXES = 5  # GNSS fixes in a row that are 6 deviations away: start afresh
 
@@ -138,8 +138,8 @@ def _advance(
             weight += trust * (gnss + near)
             sum_m += trust * (gnss_sum_m + near_sum_m - (gnss + near) * offset_m)
 
-        innovation_m = sum_m / weight if weight else 0j
-        correct(own, predicted_m + innovation_m, weight, gnss_mps[i], velocity_m2)
+        fix_m = predicted_m + sum_m / weight if weight else predicted_m
+        correct(own, fix_m, weight, gnss_mps[i], velocity_m2)
         position_m, variance_m2 = own.track_m[REFERENCE], own.track_covariance[REFERENCE, 0]
 
         seen, novelty = 0, 0.0
@@ -178,8 +178,9 @@ def _advance(
             10 / (1 + offset_weight * unit_m**2),
             drift_m2 / unit_m**2,
             unit_m,
+            5 * step_s,
             1.0 if velocity_m2 else 0.0,
         )
         for k in range(SCALARS):
             values[i, k] = log1p(scalars[k])
-        describe(own, innovation_m, unit_m, values[i, SCALARS:], candidates[i])
+        describe(own, step_s, unit_m, values[i, SCALARS:], candidates[i])

@@ -5,7 +5,8 @@ Points are complex numbers. Each vehicle has a local frame that starts where it 
 - anchors: the running mean of where each pole was seen;
 - fixes: for each step, the precision-weighted mean of all that was measured;
 - tracks: constant-velocity filters over the fixes, from sluggish to nimble;
-- offsets: means of world minus local position, from slow to fast, without and with neighbours.
+- offsets: means of world minus local position, from slow to fast, without and with neighbours;
+- streets: the sum of the directions in which it has driven straight, modulo a right angle.
 """
 
 from typing import Any
@@ -34,6 +35,8 @@ MEMORY = np.dtype(
         ("offset_m", "c16", (2, OFFSETS)),
         ("offset_weight", "f8", (2, OFFSETS)),
         ("heading", "c16"),
+        ("streets", "c16"),
+        ("streets_weight", "f8"),
         ("steps", "i8"),
         ("far_fixes", "i8"),
     ]
