@@ -49,11 +49,13 @@ def consistency(cases: Sequence[Case]) -> Section:
 def rmse_over_time(cases: Sequence[Case]) -> Figure:
     banded = len(cases) <= MOST_BANDS and any(case.entry["runs"] > 1 for case in cases)
     series = over_time(cases, "rmse_m", ("rmse_low_m", "rmse_high_m") if banded else None)
+    # The lines set the scale, since the bands of a few runs are wide.
+    top_m = max((np.ma.masked_invalid(each.y).max() for each in series), default=0)
     return Figure(
         "rmse-over-time",
         "Error over time",
         TIME,
-        Axis("RMSE (m)", from_zero=True),
+        Axis("RMSE (m)", limits=(0, 1.08 * float(top_m) or 1)),
         series,
         "Over all vehicles and runs." + f" Bands are {INTERVALS}." * banded,
     )

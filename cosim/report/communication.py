@@ -65,11 +65,9 @@ def _error_against_bytes(cases: Sequence[Case]) -> Figure:
 def _links_over_time(cases: Sequence[Case]) -> Figure:
     available = {np.asarray(s.y).tobytes(): s for s in over_time(cases, "available_links")}
     references = [
-        replace(
-            series,
-            name="available" + f" to {series.name}" * (len(available) > 1),
-            mark="reference",
-        )
+        replace(series, name=f"available to {series.name}", kin=series.name, mark="reference")
+        if len(available) > 1
+        else replace(series, name="available", kin="", mark="reference")
         for series in available.values()
     ]
     return Figure(

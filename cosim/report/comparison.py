@@ -69,13 +69,7 @@ def differences(cases: Sequence[Case]) -> Table:
 def notices(results: Sequence[Result], cases: Sequence[Case]) -> Iterator[str]:
     for result in results:
         if result.partial:
-            cut = [
-                f"{name} has {entry['runs']:,} of {result.summary['runs']:,} runs, "
-                f"the shortest of {entry['steps']:,} steps"
-                for name, entry in result.agents.items()
-                if entry["partial"]
-            ]
-            reasons = [f"{line.rstrip('.')}." for line in (*result.summary["problems"], *cut)]
+            reasons = [f"{line.rstrip('.')}." for line in _shortfalls(result)]
             yield "\n".join([f"Partial result in {result.folder.resolve().name}.", *reasons])
     missing = [
         f"{case.name} gave no estimate in {case['missing_estimates']:,.0f} of "
@@ -90,6 +84,16 @@ def notices(results: Sequence[Result], cases: Sequence[Case]) -> Iterator[str]:
             "These results differ in their world, sensors, seed or length, so their agents did "
             "not meet the same measurements. The differences are listed under Settings."
         )
+
+
+def _shortfalls(result: Result) -> Iterator[str]:
+    yield from result.summary["problems"]
+    planned = result.summary["runs"]
+    for name, entry in result.agents.items():
+        if entry["runs"] < planned:
+            yield f"{name} has {entry['runs']:,} of its {planned:,} runs"
+        elif entry["partial"]:
+            yield f"{name} ended after {entry['steps']:,} steps"
 
 
 def _labels(case: Case) -> list[str]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Values = Sequence[float] | NDArray[Any]
 Mark = Literal["line", "points", "line and points", "bars", "reference"]
+DENSE_POINTS = 1_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Series:
     mark: Mark = "line"
     colour: str | None = None
     kin: str = ""  # series of one kin take shades of one colour
+
+    @property
+    def thin(self) -> bool:
+        return self.mark == "reference" or len(self.x) > DENSE_POINTS
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,6 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.min_exponent": 4,
     "grid.color": "#e4e7eb",
     "legend.frameon": False,
-    "lines.linewidth": 1.3,
     "lines.markersize": 5,
     "savefig.dpi": 200,
 }
@@ -85,6 +84,7 @@ def _plot(axes: Axes, series: Series, look: Look) -> Artist | Container:
         series.x,
         series.y,
         color=look.colour,
+        linewidth=0.7 if series.thin else 1.3,
         linestyle="" if series.mark == "points" else _DASHES[look.dash],
         marker=_MARKERS[look.marker] if points else "",
         clip_on=series.mark != "points",

@@ -39,7 +39,8 @@ class Palette:
                 self._looks[name] = _look(shade, dash + rank, place + rank)
 
     def __getitem__(self, series: Series) -> Look:
-        look = Look(series.colour) if series.colour else self._looks.get(series.name, Look())
+        known = self._looks.get(series.name) or self._looks.get(series.kin, Look())
+        look = Look(series.colour) if series.colour else known
         return Look(look.colour, "dash") if series.mark == "reference" else look
 
 

@@ -41,11 +41,11 @@ def _traces(series: Series, look: Look) -> Iterator[Json]:
     trace |= {
         "mode": _MODES.get(series.mark, "lines"),
         "cliponaxis": False,
-        "line": {"color": look.colour, "dash": look.dash, "width": 1.7},
+        "line": {"color": look.colour, "dash": look.dash, "width": 1 if series.thin else 1.7},
         "marker": {"color": look.colour, "symbol": look.marker, "size": 8},
     }
     if series.mark == "reference":
-        trace["line"] |= {"width": 1, "dash": "5px,4px"}
+        trace["line"]["dash"] = "5px,4px"
     if series.low is not None and series.high is not None:
         x, y, low, high = map(np.asarray, (series.x, series.y, series.low, series.high))
         if series.mark in _MODES:

@@ -26,13 +26,15 @@ from cosim_protocol.arrays import Floats, Ints
 MOST_TAKES = 12
 MOST_STEPS = 3_000
 MOST_VEHICLE_STEPS = 150_000  # of all takes together: five whole runs of the default scenario
+MOST_LINKS = 1_000_000
 UNKNOWN = -32_768
 
 
 def replay(cases: Sequence[Case]) -> Section:
     shown = cases[:: -(-len(cases) // MOST_TAKES)]
     vehicles = sum(case.entry["vehicles"] for case in shown)
-    steps = min(MOST_STEPS, max(MOST_VEHICLE_STEPS // vehicles, 2))
+    links = sum(case.entry["links_per_step"] or 0 for case in shown)
+    steps = max(int(min(MOST_STEPS, MOST_VEHICLE_STEPS / vehicles, MOST_LINKS / (links or 1))), 2)
     arrays: dict[bytes, int] = {}
     takes = [_take(case, case.result.replay(case.key, steps), arrays) for case in shown]
     packed = [base64.b64encode(zlib.compress(array, 1)).decode() for array in arrays]
@@ -72,6 +74,7 @@ def _take(case: Case, run: Recording, arrays: dict[bytes, int]) -> dict[str, Any
         "centralised": case.entry["centralised"],
         "steps": steps,
         "vehicles": vehicles,
+        "groups": {vehicle: name for name, ids in run.groups.items() for vehicle in ids},
         "stepS": case.entry["scenario"]["world"]["step_s"],
         "scene": stored(json.dumps(scene).encode()),
         "truth": stored(truth.astype("<f4").tobytes()),

@@ -122,7 +122,7 @@ def test_a_mixed_fleet_at_map_coordinates_in_a_narrow_window(show, mixed):
         assert_replay_shows(page, mixed, "a", step)
 
     whole_town = picture(page)
-    page.locator("[name=follow]").select_option("vehicle 5")
+    page.locator("[name=follow]").select_option("vehicle 5 (<script>)")
     assert picture(page) != whole_town
     page.get_by_label("Step").fill("11")  # while it is away
     expect(reading(page, "error")).to_have_text("–")

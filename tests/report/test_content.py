@@ -113,7 +113,8 @@ def test_missing_estimates_and_a_lane_prior_are_labelled(mixed, tmp_path):
     missing = mixed.agents["a"]["groups"]["near"]["missing_estimates"]
     assert f"a: near gave no estimate in {missing} of 90" in report_on([mixed.folder]).notices[0]
 
-    result, _ = record(tmp_path, scenario_with({"agent.lanes": tmp_path / "map.xodr"}), [[0]])
+    with_lanes = scenario_with({"agent.name": "neural-icp", "agent.lanes": tmp_path / "map.xodr"})
+    result, _ = record(tmp_path, with_lanes, [[0]])
     assert "lane prior" in rows_of(blocks_of(result)["summary"])[0]["Notes"]
 
 

@@ -25,11 +25,14 @@ async function openTake() {
     opened[name] = { starts: await unpack(starts, Int32Array), pairs: await unpack(pairs, Int32Array) };
   }
   if (chosen !== form.elements.take.selectedIndex) return;
-  const sameTown = take?.scene === opened.scene && take.vehicles === opened.vehicles;
+  const sameTown = take && ["scene", "vehicles", "groups"].every(
+    (key) => JSON.stringify(take[key]) === JSON.stringify(opened[key]),
+  );
   take = opened;
   slider.max = take.steps - 1;
   if (!sameTown) {
-    const names = Array.from({ length: take.vehicles }, (_, id) => new Option(`vehicle ${id}`, id));
+    const label = (id) => `vehicle ${id}${id in take.groups ? ` (${take.groups[id]})` : ""}`;
+    const names = Array.from({ length: take.vehicles }, (_, id) => new Option(label(id), id));
     form.elements.follow.replaceChildren(new Option("nobody", ""), ...names);
     fitView();
   }

@@ -85,7 +85,8 @@ function drawTown(canvas, take, step, view, shown, magnify) {
     pen.globalAlpha = 1;
   });
   layer("poles", 1, () => poles.forEach((pole) => dot(pole, 2.4)));
-  layer("vehicles", 1, () => {
+  layer("vehicles", 1.2, () => {
+    pen.fillStyle = "#c9d0d8";
     for (const { x, y, yaw, length, width } of present) {
       pen.save();
       pen.translate(x, y);
@@ -93,6 +94,9 @@ function drawTown(canvas, take, step, view, shown, magnify) {
       pen.beginPath();
       pen.roundRect(-length / 2, -width / 2, length, width, [0.1, 0.6, 0.6, 0.1]);
       pen.fill();
+      pen.stroke();
+      pen.fillStyle = pen.strokeStyle;
+      dot({ x: 0, y: 0 }, Math.min(2, 0.25 * view.scale));
       pen.restore();
     }
   });
