@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cosim.batch.worlds import check_traffic
+from cosim.batch.worlds import traffic_of
 from cosim.scenario import Scenario
 from cosim_bridge.worlds.base import Frame, World
 from cosim_bridge.worlds.loading import load_trace
@@ -13,10 +13,7 @@ from cosim_bridge.worlds.trace_files import TraceWriter
 
 @contextmanager
 def open_world(scenario: Scenario, run: int, trace_folder: Path) -> Iterator[World]:
-    check_traffic(scenario)
-    settings = scenario.world
-    if scenario.batch.vary_traffic:
-        settings = settings.model_copy(update={"traffic_seed": settings.traffic_seed + run})
+    settings = traffic_of(scenario, run)
     if not scenario.carla.address:
         yield load_trace(settings)
         return

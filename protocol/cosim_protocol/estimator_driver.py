@@ -1,24 +1,24 @@
 """The agent's side of the conversion: messages to the arrays of an `Estimator`, and back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 from math import isnan, nan
-from typing import Any
 
 import numpy as np
 
 from cosim_protocol.agent import header_for
-from cosim_protocol.arrays import Bytes, Floats, Ints
+from cosim_protocol.arrays import Bytes, Ints
 from cosim_protocol.codec import Message
 from cosim_protocol.fleet import EMPTY, Estimator, Inbox, Observations, Offers, Seats
 from cosim_protocol.messages import Start
 
-_NO_PAIR = (nan, nan)
+_NO_PAIR, _ZERO, _NOBODY = (nan, nan), (0.0, 0.0), (EMPTY,)
 _ABSENT: Message = {
     "joined": False,
     "gnss_m": None,
     "gnss_velocity_mps": None,
-    **dict.fromkeys(("a2a_ids", "a2a_m", "a2t_ids", "a2t_m"), ()),
-    **dict.fromkeys(("neighbours", "neighbour_formats"), ()),
+    **dict.fromkeys(("a2a_ids", "a2a_m", "a2t_ids", "a2t_m", "neighbours"), ()),
 }
 _NOTHING = Inbox.empty()
 
@@ -44,7 +44,6 @@ class EstimatorDriver:
             if request["remaining"]:
                 return []
             late, self._unheard = [*self._unheard, *request["late"]], []
-            self._neighbours = request["neighbours"]
             self._estimator.observe(self._observations(request), self._inbox(late))
         elif self._listening:
             self._estimator.receive(self._inbox(request["payloads"]))
@@ -60,30 +59,22 @@ class EstimatorDriver:
         return [header if offers is None else header | self._offer(offers)]
 
     def _observations(self, last: Message) -> Observations:
-        rows = [self._requests.get(vehicle, _ABSENT) for vehicle in self._vehicles]
-        self._readable = [self._readable_neighbours(row) for row in rows]
-        return Observations(
-            last["step"],
-            np.array([[row is not _ABSENT for row in rows]]),
-            np.array([[row["joined"] for row in rows]]),
-            np.array([[row["gnss_m"] or _NO_PAIR for row in rows]], np.float64),
-            np.array([[row["gnss_velocity_mps"] or _NO_PAIR for row in rows]], np.float64),
-            _ids([row["a2a_ids"] for row in rows]),
-            _pairs([row["a2a_m"] for row in rows]),
-            _ids([row["a2t_ids"] for row in rows]),
-            _pairs([row["a2t_m"] for row in rows]),
-            _ids(self._readable),
-            np.array([last["price_m"]], np.float64),
-        )
-
-    def _readable_neighbours(self, row: Message) -> tuple[int, ...]:
-        if self._format is None:
-            return tuple(row["neighbours"])
-        both = zip(row["neighbours"], row["neighbour_formats"], strict=True)
-        return tuple(other if format == self._format else EMPTY for other, format in both)
+        if len(self._vehicles) > 1:
+            absent = last | _ABSENT
+            rows = [self._requests.get(vehicle, absent) for vehicle in self._vehicles]
+            return _side_by_side(
+                [_arrays(row, row["neighbours"], row is not absent) for row in rows]
+            )
+        self._neighbours = self._readable = last["neighbours"]
+        if self._format and last["neighbour_formats"].count(self._format) < len(self._neighbours):
+            both = zip(self._neighbours, last["neighbour_formats"], strict=True)
+            self._readable = [other if format == self._format else EMPTY for other, format in both]
+        return _arrays(last, self._readable)
 
     def _inbox(self, payloads: Sequence[Message]) -> Inbox:
-        if not (payloads := [each for each in payloads if each["format"] == self._format]):
+        if payloads:
+            payloads = [each for each in payloads if each["format"] == self._format]
+        if not payloads:
             return _NOTHING
         data, size_bytes = stacked([each["data"] for each in payloads])
         return Inbox(
@@ -99,7 +90,7 @@ class EstimatorDriver:
         def data(row: int) -> bytes:
             return offers.payloads[row, : offers.size_bytes[row]].tobytes()
 
-        wanted = zip(self._readable[0], offers.wanted[0, 0].tolist(), strict=False)
+        wanted = zip(self._readable, offers.wanted[0, 0].tolist(), strict=False)
         offer: Message = {"want": [other for other, wish in wanted if wish and other != EMPTY]}
         rows = offers.payload_for[0, 0, : len(self._neighbours)].tolist()
         distinct = set(rows) - {EMPTY}
@@ -142,14 +133,37 @@ def stacked(payloads: Sequence[bytes]) -> tuple[Bytes, Ints]:
     return np.frombuffer(joined, np.uint8).reshape(len(sizes), width), np.array(sizes, np.int64)
 
 
-def _padded(rows: list[tuple[Any, ...]], filler: object) -> list[tuple[Any, ...]]:
-    width = max(1, *map(len, rows))
-    return [row + (filler,) * (width - len(row)) for row in rows]
+def _arrays(seen: Message, neighbours: Sequence[int], present: bool = True) -> Observations:
+    """Of one vehicle. Flat lists and few calls, since this runs with cold caches in every step."""
+    a2a_m, a2t_m = seen["a2a_m"] or (_ZERO,), seen["a2t_m"] or (_ZERO,)
+    fixes = (seen["gnss_m"] or _NO_PAIR, seen["gnss_velocity_mps"] or _NO_PAIR)
+    pairs = np.array([*chain(*fixes, *a2a_m, *a2t_m)], np.float64).reshape(1, 1, -1, 2)
+    lists = (seen["a2a_ids"] or _NOBODY, seen["a2t_ids"] or _NOBODY, neighbours or _NOBODY)
+    ids = np.array([*chain(*lists)], np.int64, ndmin=3)
+    a2a_end, a2t_end = len(a2a_m), len(a2a_m) + len(a2t_m)
+    return Observations(
+        seen["step"],
+        np.array(present, ndmin=2),
+        np.array(seen["joined"], ndmin=2),
+        pairs[:, :, 0],
+        pairs[:, :, 1],
+        ids[:, :, :a2a_end],
+        pairs[:, :, 2 : 2 + a2a_end],
+        ids[:, :, a2a_end:a2t_end],
+        pairs[:, :, 2 + a2a_end :],
+        ids[:, :, a2t_end:],
+        np.array(seen["price_m"], np.float64, ndmin=1),
+    )
 
 
-def _ids(rows: list[tuple[int, ...]]) -> Ints:
-    return np.array([_padded(rows, EMPTY)], np.int64)
-
-
-def _pairs(rows: list[tuple[tuple[float, float], ...]]) -> Floats:
-    return np.array([_padded(rows, (0.0, 0.0))], np.float64)
+def _side_by_side(vehicles: Sequence[Observations]) -> Observations:
+    """One vehicle after another on the N axis, their lists padded to the longest."""
+    joined = {}
+    for name, first in vars(vehicles[0]).items():
+        if np.ndim(first) > 1:
+            parts = [getattr(each, name) for each in vehicles]
+            shape = (1, len(parts), *max(part.shape[2:] for part in parts))
+            joined[name] = np.full(shape, EMPTY if first.dtype == np.int64 else 0, first.dtype)
+            for index, part in enumerate(parts):
+                joined[name][:, index : index + 1, *map(slice, part.shape[2:])] = part
+    return replace(vehicles[0], **joined)

@@ -23,9 +23,10 @@ class Turns:
         if answer.vehicle not in self.due:
             raise Refusal("out_of_turn", f"no answer is due for vehicle {answer.vehicle}")
         row, request = self.due[answer.vehicle]
-        for name, expected in (header := header_for(request)).items():
-            if (given := getattr(answer, name)) != expected:
-                raise Refusal("out_of_turn", f"'{name}' is {given!r}, but what is due is {header}")
+        header = header_for(request)
+        if not header.items() <= vars(answer).items():
+            given = {name: getattr(answer, name, None) for name in header}
+            raise Refusal("out_of_turn", f"the answer is {given}, but what is due is {header}")
         if answer.type == "offer":
             check_neighbours(answer, self._neighbours[answer.vehicle])
         del self.due[answer.vehicle]
