@@ -13,7 +13,8 @@ WORKDIR /usr/src/cosim
 COPY --from=requirements /requirements.txt .
 # PyPI's torch would bring several gigabytes of CUDA.
 RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu "$(grep '^torch' requirements.txt)" \
-    && pip install -r requirements.txt
+    && pip install -r requirements.txt \
+    && cd /opt/cosim/lib/python3*/site-packages/torch && rm -rf test include bin/test_*
 
 COPY . .
 RUN pip install --no-deps . && install -m 755 docker/bridge.sh /usr/local/bin/compose-bridge

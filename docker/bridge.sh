@@ -10,6 +10,14 @@ fi
 # CARLA's container ends when this closes, however the bridge ends.
 [[ -p /run/cosim/lifeline ]] && exec 9<>/run/cosim/lifeline
 
+# Otherwise the bridge would wait for an agent that the `agents` service cannot start.
+python -P - <<'END'
+import os, sys
+from cosim_agents.registry import AGENTS
+if (name := os.environ.get("COSIM_AGENT")) and name not in AGENTS:
+    sys.exit(f"error: COSIM_AGENT is '{name}', but must be one of: {', '.join(AGENTS)}")
+END
+
 # The agents run as another user, and only this stack's containers have the volume.
 rm -f "$COSIM_SECRET_FILE"
 head -c 24 /dev/urandom | base64 >"$COSIM_SECRET_FILE"

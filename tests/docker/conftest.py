@@ -73,7 +73,7 @@ class Stack:
 def built(engine, checkout):
     Stack(engine, checkout).compose("build")
     yield
-    engine.docker("container", "prune", "--force")
+    engine.docker("image", "prune", "--force")  # those of earlier runs
 
 
 @pytest.fixture

@@ -48,10 +48,11 @@ def test_variables_choose_the_run_and_no_gpu_is_needed(stack):
         "COSIM_SEED": "7",
         "COSIM_OPTIONS": "--set world.vehicles=6",
     }
-    for runs in (1, 2):  # again, in the containers that the first left
-        output = stack.compose("up")
-        assert stack.exit_statuses() == ENDED_WELL, output
-        assert len(list(stack.folder.glob("results/town10-icp-*"))) == runs
+    output = stack.compose("up")
+    assert stack.exit_statuses() == ENDED_WELL, output
+    stack.compose("up", "--detach")  # again, in the containers that the first run left
+    stack.compose("wait", "bridge")
+    assert len(list(stack.folder.glob("results/town10-icp-*/summary.json"))) == 2
     assert "loading Town10HD" in output
     figures = load_result(stack.result()).agents["icp"]
     assert (figures["steps"], figures["vehicles"], figures["seed"]) == (30, 6, 7)
@@ -94,7 +95,7 @@ def test_without_carla_an_external_agent_takes_a_seat(stack):
     ("variables", "message"),
     [
         ({"COSIM_STEPS": "0"}, "world.steps cannot be 0"),
-        ({"COSIM_AGENT": "nobody"}, "nobody"),
+        ({"COSIM_AGENT": "nobody"}, "COSIM_AGENT is 'nobody', but must be one of"),
         ({"STANDIN_OPTIONS": "--fault crash --after 200"}, "while driving"),
         ({"STANDIN_OPTIONS": "--port none"}, "could not use Vulkan"),
     ],

@@ -11,6 +11,7 @@ from cosim_bridge.traffic.town_traffic import STEPS, VEHICLES
 from cosim_bridge.worlds.base import Frame, Scene, World
 from cosim_bridge.worlds.loading import spread_subset
 from cosim_bridge.worlds.settings import WorldSettings
+from cosim_bridge.worlds.trace import check_size
 from cosim_protocol.errors import CosimError
 
 
@@ -34,6 +35,7 @@ def open_carla(carla: CarlaSettings, world: WorldSettings) -> Iterator[World]:
     if world.tiles not in (None, 1):
         raise CosimError("world.tiles copies a built-in town, which CARLA cannot do. Unset it.")
     vehicles, steps = world.vehicles or VEHICLES, world.steps or STEPS
+    check_size("This run", vehicles, steps)
     job = Job(carla=carla, world=world, vehicles=vehicles, steps=steps)
     with closing(Supervisor(job)) as client:
         scene = client.receive(Scene)
