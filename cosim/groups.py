@@ -79,7 +79,7 @@ def with_rest(groups: Sequence[Group]) -> list[Group]:
 
 def assigned(groups: Sequence[Group], fleet_size: int) -> dict[Group, list[int]]:
     """Each group's vehicles, ascending. Counts take the lowest free ids; none is left empty."""
-    groups = with_rest(groups)
+    asked, groups = groups, with_rest(groups)
     ids = {each: sorted(each.vehicles) for each in groups if isinstance(each.vehicles, tuple)}
     listed = [vehicle for vehicles in ids.values() for vehicle in vehicles]
     counts = {each: each.vehicles for each in groups if isinstance(each.vehicles, int)}
@@ -93,4 +93,7 @@ def assigned(groups: Sequence[Group], fleet_size: int) -> dict[Group, list[int]]
     free = (vehicle for vehicle in range(fleet_size) if vehicle not in taken)
     ids |= {group: list(islice(free, count)) for group, count in counts.items()}
     rest = list(free)
+    for group in asked:
+        if group.vehicles is None and not rest:
+            raise CosimError(f"The group '{group.name}' is left no vehicle. Raise world.vehicles")
     return {group: vehicles for group in groups if (vehicles := ids.get(group, rest))}

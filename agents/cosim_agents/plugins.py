@@ -47,6 +47,11 @@ def agent_class(name: str, folder: Path) -> AgentClass:
         else:
             _look_also_in(folder)
             found = pkgutil.resolve_name(_installed().get(name, name))
+    except SystemExit:
+        raise CosimError(
+            f"The agent '{name}' exits when it is imported. Put what its script does under "
+            'if __name__ == "__main__"'
+        ) from None
     except Exception as error:
         raise CosimError(f"The agent '{name}' cannot be loaded: {describe(error)}") from error
     if not (isinstance(found, type) and issubclass(found, Agent | Estimator)):

@@ -15,6 +15,7 @@ from cosim_protocol.agent import Agent
 from cosim_protocol.arrays import Ints
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.client import AgentClass, is_centralised
+from cosim_protocol.connection import Access
 from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Fleet, Seats
 from cosim_protocol.message_fleet import MessageFleet
@@ -58,6 +59,11 @@ class Crew:
             remote.close(error and (str(error).partition("\n")[0] or "the bridge was interrupted"))
 
     @property
+    def access(self) -> Access | None:
+        """How a client on this machine takes an open seat. None: nothing is on the wire."""
+        return self._remote and self._remote.server.listener.access
+
+    @property
     def faults(self) -> list[str]:
         """The agents that the latest run went on without."""
         return self._remote.server.faults if self._remote else []
@@ -88,7 +94,10 @@ class Crew:
         if self._remote and self._fleet_size is not None:
             self.close()
             self._remote = Remote(self._scenario, self._wired, self._placement != "awaited")
-        groups = assigned(self._groups, fleet_size)
+        groups = {
+            _with_agent(group, self._scenario): vehicles
+            for group, vehicles in assigned(self._scenario.groups, fleet_size).items()
+        }
         self._formats: list[str | None] = [None] * fleet_size
         self._local: list[tuple[AgentClass, Ints]] = []
         self.centralised = False

@@ -7,15 +7,13 @@ from dataclasses import replace
 
 from cosim.groups import Group
 from cosim.scenario import Scenario
-from cosim_agents.processes.launcher import Launcher
+from cosim_agents.processes.launcher import GRACE_S, Launcher
 from cosim_agents.processes.orders import Program
 from cosim_agents.processes.system import open_many_files
 from cosim_agents.registry import AGENTS
 from cosim_bridge.server.seating import SeatGroup, named
 from cosim_bridge.server.server import Server
 from cosim_protocol.messages import Hello
-
-GRACE_S = 5.0  # for an agent to save its work after `stop`
 
 
 class Remote:

@@ -8,7 +8,7 @@ from functools import partial
 
 from cosim_protocol.agent import Agent, AgentDriver
 from cosim_protocol.codec import Message
-from cosim_protocol.connection import Access, Connection
+from cosim_protocol.connection import Access, BridgeEnded, Connection
 from cosim_protocol.errors import CosimError
 from cosim_protocol.estimator_driver import EstimatorDriver
 from cosim_protocol.fleet import Estimator
@@ -90,7 +90,7 @@ def _answer_until_stopped(
                 raise _refused(message)
             case "stop":
                 if message["failure"]:
-                    raise CosimError(f"The run was cut short: {message['failure']}")
+                    raise BridgeEnded(f"The run was cut short: {message['failure']}")
                 return
 
 

@@ -22,6 +22,10 @@ _HANDSHAKE_FAILED = (
 _MOST_FAILED_HANDSHAKES = 50
 
 
+class BridgeEnded(CosimError):
+    """The bridge has gone, or has cut the run short."""
+
+
 @dataclass(frozen=True)
 class Access:
     """Where the bridge is, and how to be let in."""
@@ -115,7 +119,7 @@ class Connection:
 
     def _check_bridge(self) -> None:
         if self._gone:  # a tick after the event, so that its last messages have been read
-            raise CosimError(f"The bridge at {self._address} has gone")
+            raise BridgeEnded(f"The bridge at {self._address} has gone")
         while self._monitor.poll(0):
             event = recv_monitor_message(self._monitor)["event"]
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:

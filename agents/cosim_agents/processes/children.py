@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
@@ -12,13 +13,14 @@ from cosim_agents.plugins import agent_class
 from cosim_agents.processes.orders import Program
 from cosim_agents.processes.system import exit_cause
 from cosim_protocol.client import describe, take_part
-from cosim_protocol.connection import Access
+from cosim_protocol.connection import Access, BridgeEnded
 from cosim_protocol.errors import CosimError
 
 
 @dataclass(frozen=True)
 class Ending:
     cause: str | None  # None: it ended well
+    run_is_over: bool = False
 
 
 class CommandChild:
@@ -54,13 +56,12 @@ class PythonChild:
     def ending(self) -> Ending | None:
         status = self._process.exitcode
         if not status:
-            return None if status is None else Ending(None)
-        try:
-            return Ending(
-                self._last_words.recv() if self._last_words.poll() else exit_cause(status)
-            )
-        except (EOFError, OSError):
-            return Ending(exit_cause(status))
+            return None if status is None else Ending(None, run_is_over=True)
+        with suppress(EOFError, OSError):
+            if self._last_words.poll():
+                ending: Ending = self._last_words.recv()
+                return ending
+        return Ending(exit_cause(status))
 
 
 def _serve(program: Program, access: Access, last_words: Connection) -> None:
@@ -69,5 +70,5 @@ def _serve(program: Program, access: Access, last_words: Connection) -> None:
     try:
         take_part(agent_class(program.agent, program.folder), access, program.agent)
     except Exception as error:
-        last_words.send(describe(error))
+        last_words.send(Ending(describe(error), isinstance(error, BridgeEnded)))
         sys.exit(1)

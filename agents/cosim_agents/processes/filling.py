@@ -1,5 +1,6 @@
 """Fills the free seats of a bridge that someone else has started."""
 
+import math
 import sys
 import time
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cosim_agents.plugins import check_name
-from cosim_agents.processes.launcher import Launcher
+from cosim_agents.processes.launcher import GRACE_S, Launcher
 from cosim_agents.processes.orders import Program
 from cosim_agents.registry import AGENTS
 from cosim_protocol.client import vacancies
@@ -29,16 +30,22 @@ def fill_seats(access: Access, agent: str | None, count: int | None) -> None:
             own = [replace(access, seat=seat) for wanted, seat in seats if wanted == name]
             print(f"Taking {len(own)} seat{'s' * (len(own) > 1)} with {name}", file=sys.stderr)
             launcher.launch(program, own)
-        # The bridge may go on without one agent, so the others stay until it stops them.
-        causes = []
-        while True:
-            for ended in launcher.exits():
-                causes += [ended.cause] if ended.cause else []
-                if not ended.running:
-                    if causes:
-                        raise CosimError(causes[0])
-                    return
-            time.sleep(0.05)
+        if causes := _causes_of_exits(launcher):
+            raise CosimError(causes[0])
+
+
+def _causes_of_exits(launcher: Launcher) -> list[str]:
+    """The bridge may go on without one agent, so the others stay until the run is over."""
+    causes, deadline_s = [], math.inf
+    while time.monotonic() < deadline_s:
+        for ended in launcher.exits():
+            causes += [ended.cause] if ended.cause else []
+            if not ended.running:
+                return causes
+            if ended.run_is_over:  # whatever is still running after a while is stuck
+                deadline_s = min(deadline_s, time.monotonic() + GRACE_S)
+        time.sleep(0.05)
+    return causes
 
 
 def _chosen(

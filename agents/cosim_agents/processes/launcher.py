@@ -15,6 +15,8 @@ from cosim_protocol.briefing import Briefing
 from cosim_protocol.connection import Access
 from cosim_protocol.errors import CosimError
 
+GRACE_S = 5.0  # for an agent to save its work after the run
+
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 

@@ -34,4 +34,5 @@ class Launch:
 class Exit:
     seat: str | None
     cause: str | None  # None: it ended well
+    run_is_over: bool  # as far as the process knew
     running: int  # processes that are left

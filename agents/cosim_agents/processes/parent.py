@@ -73,7 +73,7 @@ class Parent:
         for child in list(self._children):
             if ending := child.ending():
                 seat = self._children.pop(child)
-                self._report(Exit(seat, ending.cause, len(self._children)))
+                self._report(Exit(seat, ending.cause, ending.run_is_over, len(self._children)))
 
     def _report(self, report: Exit | CosimError) -> None:
         with suppress(BrokenPipeError):  # the command has gone, as `_read` sees too

@@ -60,6 +60,8 @@ class Server:
         self._briefing = briefing.model_dump(mode="json")
         self._seeds = dict(zip(seats.vehicles.tolist(), seats.seeds[0].tolist(), strict=True))
         self._step, self._turns, self.faults = 0, Turns(), []
+        if lost := self.seating.free(self.seating.groups):
+            self.faults.append(f"The run began without {named(lost)}, lost in an earlier run")
         for client in self.seating.clients.values():
             client.started = False
 
