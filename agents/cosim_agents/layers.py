@@ -47,17 +47,17 @@ class Layers:
     @classmethod
     def load(cls, kind: str, chosen: Path | None, shapes: Callable[[Any], Shapes]) -> Self:
         """The stored layers, if they are those that `shapes` finds from the stored settings."""
+        return load_fitting(kind, chosen, lambda weights: cls._of(weights, shapes(weights.config)))
 
-        def fit(weights: Weights) -> Self:
-            linears = {}
-            for name, shape in shapes(weights.config).items():
-                weight, bias = (weights.arrays[f"{name}.{part}"] for part in ("weight", "bias"))
-                if (weight.shape, bias.shape) != (shape, shape[1:]):
-                    raise ValueError(f"{name} has the shape {weight.shape}, not {shape}")
-                linears[name] = weight.astype(np.float32), bias.astype(np.float32)
-            return cls(linears, weights.config)
-
-        return load_fitting(kind, chosen, fit)
+    @classmethod
+    def _of(cls, weights: Weights, shapes: Shapes) -> Self:
+        linears = {}
+        for name, shape in shapes.items():
+            weight, bias = (weights.arrays[f"{name}.{part}"] for part in ("weight", "bias"))
+            if (weight.shape, bias.shape) != (shape, shape[1:]):
+                raise ValueError(f"{name} has the shape {weight.shape}, not {shape}")
+            linears[name] = weight.astype(np.float32), bias.astype(np.float32)
+        return cls(linears, weights.config)
 
     def perceptron(self, name: str, values: Array) -> Array:
         """Its linear layers, with a ReLU between each two."""

@@ -147,7 +147,8 @@ class IcpMappoTrainer(TorchTrainer):
         scales = np.repeat([unit_m**2, VELOCITY_WEIGHT_S2], 2)
         squares_m2 = errors.square() @ as_tensor(scales, self.device)
         losses = squares_m2 if self.settings.squared_loss else (squares_m2 + 1e-4).sqrt()
-        return (losses * as_tensor(known / max(known.sum(), 1), self.device)).sum()
+        counted = as_tensor(np.asarray(known), self.device)
+        return (losses * counted).sum() / counted.sum().clamp(min=1)
 
 
 def _wanted_corrections(record: StepRecord, agent: IcpMappo) -> Floats:

@@ -133,7 +133,7 @@ class Mappo:
         with torch.no_grad():
             old_values, hiddens = self._critic(states, None)
             old_surprise = surprise(actor(inputs), taken, reduction="none")
-        values = as_array(old_values).astype(float)
+        values: Floats = as_array(old_values).astype(float)
         advantages = advantages_of(rollout, values, settings)
         returns = as_tensor(values + advantages, device)
         weights = as_tensor(self._for_actor(advantages, rollout).ravel(), device)
@@ -160,7 +160,7 @@ class Mappo:
                 gain = old_surprise[links] - surprise(logits, taken[links], reduction="none")
                 entropy = surprise(logits, logits.sigmoid(), reduction="none")
                 # A vehicle's action is all its links together, so their terms add up.
-                actions, action = decision[links].unique_consecutive(return_inverse=True)
+                actions, action = torch.unique_consecutive(decision[links], return_inverse=True)
                 blank = torch.zeros(len(actions), device=device)
                 ratio = blank.index_add(0, action, gain).exp()
                 entropy = blank.index_add(0, action, entropy)

@@ -29,7 +29,8 @@ class LearnedPolicy(LinkPolicy):
         return self.layers.perceptron("actor", inputs)[:, 0]
 
     def scores(self, situation: Situation) -> Floats:
-        return 1 / (1 + np.exp(-self.logits(situation))) - self.chance(situation)
+        probabilities: Floats = 1 / (1 + np.exp(-self.logits(situation)))
+        return probabilities - self.chance(situation)
 
     def logits(self, situation: Situation) -> Floats:
         """(R, N, M)"""
