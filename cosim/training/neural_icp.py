@@ -16,26 +16,27 @@ from torch import Tensor
 
 from cosim.simulator import Simulator
 from cosim.training.episodes import Episode, EpisodeSettings
+from cosim.training.torch_layers import TorchLayers
 from cosim.training.torch_trainer import Descent, TorchTrainer
 from cosim.training.trainer import Job, TrainingSettings
 from cosim_agents.links.simple import Random
-from cosim_agents.networks import as_tensor, dequantised, load_network, quantised
+from cosim_agents.networks import as_tensor, dequantised, quantised
 from cosim_agents.neural_icp.features import FEATURES, PARTS
 from cosim_agents.neural_icp.front_end import STATE_SIZE, FrontEnd
 from cosim_agents.neural_icp.lanes import Lanes
-from cosim_agents.neural_icp.network import Correction, Network, mean_heard
-from cosim_agents.stored_weights import load_weights
+from cosim_agents.neural_icp.network import KIND, Correction, correct, embed, shapes_of
 from cosim_protocol.arrays import Ints
 from cosim_protocol.briefing import LinkOptions
 from cosim_protocol.draws import key_of
 
 # How often a vehicle does without each part, so that the one network serves with and without.
-WITHOUT = {"lanes": 0.7, "hearsay": 0.04, "lines": 0.03, "trails": 0.04}
+WITHOUT = {"lanes": 0.2, "hearsay": 0.04, "lines": 0.03, "trails": 0.04}
 WITHOUT_STATES = 0.05
+LANES_SHARE = 0.3  # of the episodes whose lanes are known
 
 
 class NeuralIcpSettings(TrainingSettings):
-    episodes: int = Field(600, ge=1, le=1_000_000)
+    episodes: int = Field(420, ge=1, le=1_000_000)
     """How many episodes to simulate."""
     episode: EpisodeSettings = EpisodeSettings(towns=2, pool=1200, other_step_share=0.08)
     width: int = Field(128, ge=1, le=4096)
@@ -43,7 +44,7 @@ class NeuralIcpSettings(TrainingSettings):
     learning_rate: float = Field(3e-3, gt=0)
     replayed: int = Field(200, ge=1)
     """How many of the latest episodes are kept to learn from."""
-    passes: int = Field(2, ge=1)
+    passes: int = Field(3, ge=1)
     """Batches to learn from after each new episode."""
     batch_episodes: int = Field(4, ge=1)
     """Kept episodes that make one batch."""
@@ -62,7 +63,7 @@ class Recording:
 
 def record(episode: Episode, rng: np.random.Generator) -> Recording:
     simulator = Simulator(episode.scenario, episode.trace)
-    lanes = Lanes(episode.lanes_m) if episode.lanes_m else None
+    lanes = Lanes(episode.lanes_m) if episode.lanes_m and rng.random() < LANES_SHARE else None
     front_end = FrontEnd(episode.scenario.briefing(), simulator.seats, lanes)
     if rng.random() < 0.3:
         front_end.links.policy = Random(LinkOptions(share=rng.uniform(0, 0.8)), simulator.seats)
@@ -100,17 +101,16 @@ class NeuralIcpTrainer(TorchTrainer):
     presets: ClassVar = {"default": NeuralIcpSettings()}
     shown = ("error_ratio",)
     settings: NeuralIcpSettings
-    network: Network
 
     def __init__(self, settings: NeuralIcpSettings, job: Job) -> None:
-        if job.start:
-            width = load_weights("neural-icp", job.start).config.get("width", settings.width)
-            settings = settings.model_copy(update={"width": width})
         super().__init__(settings, job)
-        network = Network(settings.width)
         if job.start:
-            network = load_network("neural-icp", job.start, lambda _: network)
-        self.network = network.to(self.device)
+            self._layers = TorchLayers.load(KIND, job.start, shapes_of)
+            self.settings = settings.model_copy(update={"width": self._layers.config["width"]})
+        else:
+            config = settings.model_dump()
+            self._layers = TorchLayers.fresh(shapes_of(config), config, ("head",))
+        self.network = self._layers.module().to(self.device)
         self._descent = Descent(self.network, settings.learning_rate)
         self.descents = [self._descent]
         self._recording = lru_cache(2 * settings.replayed)(self._record)
@@ -145,20 +145,34 @@ class NeuralIcpTrainer(TorchTrainer):
         for start in range(0, steps, self.settings.truncation_steps):
             span = slice(start, start + self.settings.truncation_steps)
             features = torch.from_numpy(batch.features[span]).to(self.device) * mask
-            embedded, hidden, (last, cell) = self.network.remember(features, state)
-            # A payload carries the state with which its sender ended the step before.
-            sent = torch.cat([state[0][None], hidden[:-1]]).flatten(0, 1)
-            sent = dequantised(quantised(sent), self.device, sent)
-            within = links[(span.start <= links[:, 0]) & (links[:, 0] < span.stop)]
-            rows = torch.from_numpy((within[:, :1] - start) * vehicles + within[:, 1:])
-            receivers, senders = rows.to(self.device).T
-            heard = mean_heard(sent.index_select(0, senders), receivers, len(sent))
-            correction = self.network.correct(features, embedded, hidden, heard.view_as(hidden))
-            loss, distances = _loss(correction, as_tensor(batch.targets[span], self.device))
+            within = links[(span.start <= links[:, 0]) & (links[:, 0] < span.stop)] - (start, 0, 0)
+            correction, (last, cell) = unroll(self._layers, features, within, state)
+            loss, distances = _loss(
+                correction, as_tensor(batch.targets[span], self.device).flatten(0, 1)
+            )
             self._descent.step(loss)
             sums += distances
             state = last.detach(), cell.detach()
         return sums
+
+
+def unroll(
+    layers: TorchLayers, features: Tensor, links: Ints, state: tuple[Tensor, Tensor]
+) -> tuple[Correction, tuple[Tensor, Tensor]]:
+    """What the agent does in each of T steps: corrections (T V, 2), and the LSTM's last state."""
+    steps, vehicles, _ = features.shape
+    embedded, opinions = embed(layers, features.flatten(0, 1))
+    history = [state[0]]
+    for each in embedded.chunk(steps):
+        state = layers.lstm("lstm", each, *state)
+        history.append(state[0])
+    # A payload carries the state with which its sender ended the step before.
+    sent = torch.cat(history[:-1])
+    sent = dequantised(quantised(sent), sent.device, sent)
+    receivers, senders = torch.from_numpy(links[:, :1] * vehicles + links[:, 1:]).to(sent.device).T
+    shares = sent.index_select(0, senders) / torch.bincount(receivers)[receivers, None]
+    heard = torch.zeros_like(sent).index_add(0, receivers, shares)
+    return correct(layers, embedded, opinions, torch.cat(history[1:]), heard), state
 
 
 def _loss(correction: Correction, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,20 +1,21 @@
 """The `neural-icp` agent."""
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 
-from cosim_agents.networks import as_array, as_tensor, dequantised, load_network, quantised
+from cosim_agents.compiled import kernel
+from cosim_agents.layers import LEVELS, Layers, codes_of
 from cosim_agents.neural_icp.features import PARTS
 from cosim_agents.neural_icp.front_end import STATE_SIZE, FrontEnd
 from cosim_agents.neural_icp.lanes import Lanes
-from cosim_agents.neural_icp.network import Network, mean_heard
+from cosim_agents.neural_icp.network import KIND, correct, embed, shapes_of
 from cosim_agents.neural_icp.opendrive import centre_lines
+from cosim_protocol.arrays import Ints
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Estimates, Inbox, Observations, Seats
 from cosim_protocol.settings import unknown_choice
 
-CPU = torch.device("cpu")
 REMOVABLE = ("hearsay", "lines", "trails", "states")
 
 
@@ -34,37 +35,43 @@ class NeuralIcp(FrontEnd):
         options = briefing.agent
         lanes = Lanes(centre_lines(options.lanes)) if options.lanes else None
         super().__init__(briefing, seats, lanes)
-        self._network = load_network("neural-icp", options.weights, lambda c: Network(c["width"]))
+        self._layers = Layers.load(KIND, options.weights, shapes_of)
         self._without = str(options.options.get("without", "")).split()
         for part in set(self._without).difference(REMOVABLE):
             raise CosimError(f"agent.options.without: {unknown_choice(part, REMOVABLE)}")
-        self._state = (torch.zeros(seats.seeds.size, STATE_SIZE),) * 2
+        self._hidden, self._cell = np.zeros((2, seats.seeds.size, STATE_SIZE), np.float32)
 
     def observe(self, observations: Observations, late: Inbox) -> None:
         super().observe(observations, late)
-        if observations.joined.any():
-            kept = as_tensor(~observations.joined.reshape(-1, 1), CPU)
-            self._state = self._state[0] * kept, self._state[1] * kept
+        if (joined := observations.joined.ravel()).any():
+            self._hidden[joined] = self._cell[joined] = 0
 
-    @torch.inference_mode()
     def estimate(self) -> Estimates:
-        bayesian = super().estimate()
-        view, count = self.view, self.seats.seeds.size
+        bayesian, view, layers = super().estimate(), self.view, self._layers
         for part in PARTS.keys() & self._without:
             view.features[:, PARTS[part]] = 0
-        features = as_tensor(view.features[None], CPU)
-        embedded, hidden, self._state = self._network.remember(features, self._state)
-        self.sent_state = quantised(hidden[0])
-        states = dequantised(view.states * ("states" not in self._without), CPU, None)
-        heard = mean_heard(states, torch.from_numpy(view.receivers), count)
-        correction = self._network.correct(features, embedded, hidden, heard[None])
-        position, velocity, log_deviation = (as_array(part)[0, :, :, None] for part in correction)
+        heard = np.zeros_like(self._hidden)
+        if "states" not in self._without:
+            _average(view.states, view.receivers, np.bincount(view.receivers), heard)
 
-        frame, shape = view.frame, bayesian.position_m.shape
-        scaled = frame * view.scale_m[:, None, None]
-        root = frame * np.exp(log_deviation.mT)
+        embedded, opinions = embed(layers, view.features.astype(np.float32))
+        self._hidden, self._cell = layers.lstm("lstm", embedded, self._hidden, self._cell)
+        self.sent_state = codes_of(self._hidden)
+        correction = correct(layers, embedded, opinions, self._hidden, heard)
+
+        shape, scaled = bayesian.position_m.shape, view.frame * view.scale_m[:, None, None]
+        root = view.frame * np.exp(correction.log_deviation[:, None])
         return Estimates(
-            bayesian.position_m + (scaled @ position).reshape(shape),
-            bayesian.velocity_mps + (scaled @ velocity).reshape(shape),
+            bayesian.position_m + (scaled @ correction.position[..., None]).reshape(shape),
+            bayesian.velocity_mps + (scaled @ correction.velocity[..., None]).reshape(shape),
             bayesian.covariance_m2[..., :1, :1] * (root @ root.mT).reshape(*shape, 2),
         )
+
+
+@kernel
+def _average(
+    states: NDArray[np.int8], receivers: Ints, counts: Ints, means: NDArray[np.float32]
+) -> None:
+    for row, f in enumerate(receivers):
+        for place in range(states.shape[1]):
+            means[f, place] += states[row, place] / (LEVELS * counts[f])

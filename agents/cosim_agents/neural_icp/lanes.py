@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from cosim_protocol.arrays import Floats
 
@@ -14,6 +13,8 @@ FARTHEST_M = 6.0
 class Lanes:
     def __init__(self, centre_lines_m: Sequence[Floats]) -> None:
         """Each line is (points, 2), in driving direction, with points about 1 m apart."""
+        from scipy.spatial import KDTree  # slow to import, and seldom needed
+
         pieces = []
         for line_m in centre_lines_m:
             steps_m = np.diff(line_m, axis=0)

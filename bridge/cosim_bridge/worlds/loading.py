@@ -1,11 +1,11 @@
 """From the `[world]` settings to the trace that they ask for."""
 
+import pkgutil
 from dataclasses import replace
 
 import numpy as np
 
-from cosim_bridge.traffic.town_traffic import town_trace
-from cosim_bridge.worlds.settings import WorldSettings
+from cosim_bridge.worlds.settings import SOURCES, WorldSettings
 from cosim_bridge.worlds.trace import Trace
 from cosim_bridge.worlds.trace_files import read_trace
 from cosim_protocol.arrays import Floats
@@ -15,7 +15,7 @@ from cosim_protocol.errors import CosimError
 def load_trace(settings: WorldSettings) -> Trace:
     """The user's trace or the built-in town's, cut to the fleet, length and poles asked for."""
     if settings.trace is None:
-        trace = town_trace(settings)
+        trace: Trace = pkgutil.resolve_name(SOURCES[settings.source])(settings)
     elif settings.tiles not in (None, 1):
         raise CosimError("world.tiles repeats a built-in town. Leave it unset with a trace.")
     else:
@@ -27,7 +27,8 @@ def load_trace(settings: WorldSettings) -> Trace:
     ):
         if asked is not None and asked > available:
             raise CosimError(
-                f"world.{key} is {asked}, but {settings.trace} has only {available} {key}. "
+                f"world.{key} is {asked}, but {settings.trace or settings.source} has only"
+                f" {available} {key}. "
                 "Ask for fewer, or leave it unset to use them all."
             )
     kept = np.s_[: settings.steps, : settings.vehicles]

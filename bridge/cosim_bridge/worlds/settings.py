@@ -1,14 +1,20 @@
 """The `[world]` table."""
 
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
 from cosim_protocol.limits import MAX_POLES, MAX_STEPS, MAX_VEHICLES
-from cosim_protocol.settings import Settings
+from cosim_protocol.settings import Settings, one_of
+
+# What makes the traffic when no trace and no CARLA server is given: `WorldSettings` -> `Trace`.
+SOURCES = {"town": "cosim_bridge.traffic.town_traffic:town_trace"}
 
 
 class WorldSettings(Settings):
+    source: Annotated[str, one_of(SOURCES)] = "town"
+    """What makes the traffic when there is no trace and no CARLA server."""
     town: str = "town02"
     """A built-in town, or any map that the CARLA server has."""
     trace: Path | None = None
