@@ -11,6 +11,8 @@ from cosim.batch.sweep import Job, expand
 from cosim.results.result import Result
 from cosim.scenario import Scenario
 
+Agent = str | Path | type  # a name, a file or a class
+
 
 def make_scenario(
     source: str | Path | Scenario = "town02", set: Mapping[str, Any] | None = None
@@ -22,7 +24,7 @@ def make_scenario(
 
 def run_batch(
     scenario: str | Path | Scenario = "town02",
-    agents: str | Iterable[str | type] = (),
+    agents: Agent | Iterable[Agent] = (),
     *,
     runs: int = 40,
     sweep: Mapping[str, Iterable[Any]] | None = None,
@@ -35,11 +37,10 @@ def run_batch(
 ) -> Result:
     """`cosim batch`: each agent with each combination of the swept values, on the same noise.
 
-    An agent is a name or a class. `cluster` is a Dask scheduler's address, a scheduler file or a
-    Dask cluster object. The same call resumes a batch that stopped. Failed runs give a warning
-    and a result that is `partial`.
+    `cluster` is a Dask scheduler's address, a scheduler file or a Dask cluster object. The same
+    call resumes a batch that stopped. Failed runs give a warning and a result that is `partial`.
     """
-    names = [agents] if isinstance(agents, str) else list(map(_name_of, agents))
+    names = list(map(_name_of, [agents] if isinstance(agents, Agent) else agents))
     jobs = expand(make_scenario(scenario, set), names, sweep or {})
     return _run(jobs, runs, out, Execution(workers, cluster, zeromq, report))
 
@@ -66,5 +67,5 @@ def _run(jobs: Sequence[Job], runs: int, out: str | Path | None, how: Execution)
     return result
 
 
-def _name_of(agent: str | type) -> str:
-    return agent if isinstance(agent, str) else f"{agent.__module__}:{agent.__qualname__}"
+def _name_of(agent: Agent) -> str:
+    return f"{agent.__module__}:{agent.__qualname__}" if isinstance(agent, type) else str(agent)

@@ -11,13 +11,16 @@ from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worker import Worker
 from cosim.results.finish import problem_of
-from cosim.results.provenance import VERSION
+from cosim.results.provenance import VERSION, plugin_files, sha256
+from cosim.scenario import Scenario
 from cosim_protocol.errors import CosimError, import_extra
 
 CONNECT_TIMEOUT_S = 15
 REMIND_EVERY_S = 30
 MOST_SUBMITTED = 2_000
 SCHEDULER_GONE = "The Dask scheduler has gone, or has cancelled the batch. Start it again"
+
+_hashes_when_loaded: dict[Path, str] = {}  # in a worker
 
 
 class Cluster:
@@ -102,6 +105,18 @@ def _attempt_there(chunk: Chunk, version: str, working_folder: Path) -> Outcome:
         )
     if chunk.has_plugins and working_folder.is_dir():
         os.chdir(working_folder)  # from which plug-ins are found
+    if _has_stale_agents(chunk.scenario):
+        return Failure(
+            "A plug-in or a lane map changed after a worker had loaded it. Restart the workers",
+            of_batch=True,
+        )
     # Dask's worker outlives the batch, so the agents' processes must end with the chunk.
     with closing(Worker()) as worker:
         return worker.attempt(chunk)
+
+
+def _has_stale_agents(scenario: Scenario) -> bool:
+    """These files are loaded once in a process, and Dask's processes serve batch after batch."""
+    paths = [*plugin_files(scenario).values(), scenario.agent.lanes]
+    hashes = {path.absolute(): sha256(path) for path in paths if path and path.is_file()}
+    return any(_hashes_when_loaded.setdefault(path, sha) != sha for path, sha in hashes.items())

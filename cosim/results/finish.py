@@ -13,7 +13,6 @@ REPORT = "report.html"
 def finish(folder: Path, problems: Sequence[str] = (), report: bool = True) -> Result:
     try:
         result = write_summary(folder, problems)
-        print(summary_text(result.summary), flush=True)
         if report := report and bool(result.agents):
             from cosim.report.page import write_report
 
@@ -23,7 +22,9 @@ def finish(folder: Path, problems: Sequence[str] = (), report: bool = True) -> R
             f"Cannot write to {folder}: {error.strerror or error}. What was recorded until then "
             "is kept. Make room; then `cosim report` reads it, and a batch resumes"
         ) from None
-    print(f"\nResult: {folder}" + f"\nReport: {folder / REPORT}" * report, flush=True)
+    # Printed last, so that a closed pipe costs no file.
+    places = f"Result: {folder}" + f"\nReport: {folder / REPORT}" * report
+    print(summary_text(result.summary), places, sep="\n\n", flush=True)
     return result
 
 

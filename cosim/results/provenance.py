@@ -33,35 +33,53 @@ def agents_of(scenario: Scenario) -> dict[Group, str]:
 def describe(
     name: str, scenario: Scenario, agent: str | None = None, sweep: Mapping[str, Any] | None = None
 ) -> Case:
-    """In a mixed fleet, the role of an agent's file is `agent:<group>`."""
-    weights: dict[str, Path] = {}
-    inputs: dict[str, Path | None] = {}
-    for group, held in agents_of(scenario).items():
-        role = f"agent:{group.name}" if scenario.groups else "agent"
-        if kind := AGENT_WEIGHTS.get(held):
-            weights[role] = weights_path(kind, scenario.agent.weights)
-        elif held not in AGENTS:
-            inputs[role] = _source(held, group.folder)
+    inputs = plugin_files(scenario)
     for group in scenario.groups:
         for word in [*group.command[:1], *(w for w in group.command if w.endswith(SCRIPTS))]:
-            inputs[f"agent:{group.name}"] = group.folder / word
-    if kind := POLICY_WEIGHTS.get(scenario.links.policy or ""):
-        weights["links"] = weights_path(kind, scenario.links.weights)
+            inputs[_role(group, scenario)] = group.folder / word
     if trace := scenario.world.trace:
         inputs |= {file: trace / file for file in ("vehicles.csv", "poles.csv", "buildings.csv")}
     if lanes := scenario.agent.lanes:
         inputs["lanes"] = lanes
-    # Of the built-in agents, only one reads the lanes. Anyone else's may.
-    may_read_lanes = any(a == "neural-icp" or a not in AGENTS for a in agents_of(scenario).values())
     return Case(
         name,
         agent or name,
         scenario.model_dump(mode="json"),
         dict(sweep or {}),
-        _hashes(weights),
+        _hashes(_weights_files(scenario)),
         _hashes(inputs),
-        lanes is not None and (may_read_lanes or any(g.command or g.open for g in scenario.groups)),
+        lanes is not None and _may_read_lanes(scenario),
     )
+
+
+def _weights_files(scenario: Scenario) -> dict[str, Path]:
+    paths = {
+        _role(group, scenario): weights_path(AGENT_WEIGHTS[agent], scenario.agent.weights)
+        for group, agent in agents_of(scenario).items()
+        if agent in AGENT_WEIGHTS
+    }
+    if kind := POLICY_WEIGHTS.get(scenario.links.policy or ""):
+        paths["links"] = weights_path(kind, scenario.links.weights)
+    return paths
+
+
+def plugin_files(scenario: Scenario) -> dict[str, Path | None]:
+    return {
+        _role(group, scenario): _source(agent, group.folder)
+        for group, agent in agents_of(scenario).items()
+        if agent not in AGENTS
+    }
+
+
+def _role(group: Group, scenario: Scenario) -> str:
+    return f"agent:{group.name}" if scenario.groups else "agent"
+
+
+def _may_read_lanes(scenario: Scenario) -> bool:
+    """Of the built-in agents only one does. Anyone else's may."""
+    agents = agents_of(scenario).values()
+    has_outsiders = any(group.command or group.open for group in scenario.groups)
+    return has_outsiders or any(agent == "neural-icp" or agent not in AGENTS for agent in agents)
 
 
 def _source(plugin: str, folder: Path) -> Path | None:
@@ -74,7 +92,7 @@ def _source(plugin: str, folder: Path) -> Path | None:
         file = getattr(sys.modules[module], "__file__", None)
         return Path(file) if file and Path(file).is_file() else None
     package, _, last = module.rpartition(".")
-    places = [str(Path(place, *package.split("."))) for place in [*sys.path, folder]]
+    places = [str(Path(place, *package.split("."))) for place in [*sys.path, str(folder)]]
     spec = PathFinder.find_spec(last, places)
     return Path(spec.origin) if spec and spec.origin else folder
 
@@ -82,12 +100,12 @@ def _source(plugin: str, folder: Path) -> Path | None:
 def _hashes(paths: Mapping[str, Path | None]) -> dict[str, str]:
     """Code that has no file may have changed at any time, so it never matches a later hash."""
     return {
-        role: _sha256(path) if path else f"unsaved code {uuid.uuid4().hex}"
+        role: sha256(path) if path else f"unsaved code {uuid.uuid4().hex}"
         for role, path in paths.items()
         if path is None or path.is_file()
     }
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -58,7 +58,7 @@ def read_replay(part: Part, max_steps: int | None, every: int) -> Replay:
     starts = np.unique(buildings["building"], return_index=True)[1]
     return Replay(
         part.first_run,
-        (np.arange(0, steps, every, np.float64) * part.step_s).round(9),
+        (np.arange(0, steps, every, dtype=np.float64) * part.step_s).round(9),
         _side_by_side(rows("poles"), "x_m", "y_m"),
         np.split(_side_by_side(buildings, "x_m", "y_m"), starts)[1:],
         grid(truth, "x_m", "y_m"),

@@ -42,10 +42,11 @@ def complete(*arguments, **how):
     return process.returncode, output
 
 
-def until(condition):
+def until(condition, running=None):
     deadline_s = time.monotonic() + 120
     while not (found := condition()):
         assert time.monotonic() < deadline_s
+        assert not running or running.poll() is None, running.communicate()[0]
         time.sleep(0.02)
     return found
 

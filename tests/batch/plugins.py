@@ -25,7 +25,8 @@ class Unlucky(KfGnss):
 
     def waits(self, signals):
         (signals / f"waiting-{os.getpid()}").touch()
-        while not (signals / "go").exists():
+        deadline_s = time.monotonic() + 300  # so that a test that fails leaves no process
+        while not (signals / "go").exists() and time.monotonic() < deadline_s:
             time.sleep(0.02)
 
 

@@ -144,7 +144,7 @@ def test_a_script_with_its_own_class_works_under_spawn(tmp_path):
         f"    cosim.run_batch(agents=[Mine], set={SMALL}, runs=3, out='là bas', report=False)\n"
     )
     subprocess.run([sys.executable, "study.py"], cwd=tmp_path, env=ENVIRONMENT, check=True)
-    forked = batch(tmp_path / "forked", [Fix], runs=3)
+    forked = batch(tmp_path / "forked", Fix, runs=3)
     np.testing.assert_array_equal(
         positions_m(load_result(tmp_path / "là bas")), positions_m(forked)
     )

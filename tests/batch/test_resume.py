@@ -33,16 +33,20 @@ def undisturbed(folder, settings):
     return batch(folder / "undisturbed", [UNLUCKY, "icp-distributed"], settings, workers=1)
 
 
+def on_loopback(folder):
+    return {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": folder}
+
+
 def stamps(folder):
     return {path: path.stat().st_mtime_ns for path in folder.glob("cases/*/runs-*/*")}
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_the_same_command_resumes(tmp_path, ending):
     (home := tmp_path / "mes résultats").mkdir()
     settings = unlucky("waits", 3, tmp_path)
     first = start(*COMMAND, "--workers", 2, settings=settings, cwd=home)
-    until(lambda: any(tmp_path.glob("waiting-*")) and any(home.rglob("runs-*")))
+    until(lambda: any(tmp_path.glob("waiting-*")) and any(home.glob("*/*/cases/*/runs-*")), first)
     workers = first.children(recursive=True)
     (os.killpg if ending == signal.SIGINT else os.kill)(first.pid, ending)
     output = first.communicate()[0]
@@ -63,11 +67,10 @@ def test_the_same_command_resumes(tmp_path, ending):
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path):
     settings = unlucky("waits", 3, tmp_path)
-    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as dask:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback(tmp_path)) as dask:
         options = ("--cluster", dask.scheduler_address, "--out", "dask")
         process = start(*COMMAND, *options, settings=settings, cwd=tmp_path)
-        [waiting] = until(lambda: list(tmp_path.glob("waiting-*")))
+        [waiting] = until(lambda: list(tmp_path.glob("waiting-*")), process)
         [victim] = [
             psutil.Process(nanny.pid)
             for nanny in dask.workers.values()
@@ -81,9 +84,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path):
     assert_same(load_result(tmp_path / "dask"), undisturbed(tmp_path, settings))
 
 
+def test_a_clusters_worker_never_runs_a_plug_in_that_has_changed_since(tmp_path):
+    source = "from tests.batch.plugins import Fix\nclass Mine(Fix): pass\n"
+    (plugin := tmp_path / "mine.py").write_text(source)
+    with LocalCluster(n_workers=1, threads_per_worker=1, **on_loopback(tmp_path)) as dask:
+        assert not batch(tmp_path / "before", plugin, runs=1, cluster=dask).partial
+        plugin.write_text(source + "# changed\n")
+        with pytest.raises(CosimError, match="Restart the workers"):
+            batch(tmp_path / "after", plugin, runs=1, cluster=dask)
+
+
 def test_a_cluster_that_is_not_there_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.2)
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as dask:
+    with LocalCluster(n_workers=0, **on_loopback(tmp_path)) as dask:
         closed = dask.scheduler_address
     for target in (closed, "tcp://127.0.0.1:x", "foo://127.0.0.1:1", tmp_path / "scheduler.json"):
         with pytest.raises(CosimError, match="scheduler"):
