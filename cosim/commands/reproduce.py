@@ -1,6 +1,7 @@
 """`cosim reproduce`."""
 
 import pkgutil
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option
@@ -13,11 +14,15 @@ from cosim.commands.report import Format
 EXPERIMENTS = {
     "icp-mappo": (
         "cosim.reproduce.icp_mappo:reproduce",
-        {"runs", "steps", "trace", "figures", "workers", "cluster", "kind"},
+        {"runs", "steps", "trace", "weights", "figures", "workers", "cluster", "kind"},
     ),
     "makf-sr": (
         "cosim.particle_benchmark.reproduce:reproduce",
         {"seeds", "episodes", "long_steps", "test_episodes", "tasks", "methods"},
+    ),
+    "price-change": (
+        "cosim.reproduce.price_change:reproduce",
+        {"agent", "runs", "steps", "trace", "episodes", "workers", "cluster"},
     ),
 }
 
@@ -31,8 +36,14 @@ def command(
     runs: Annotated[
         int | None, Option(min=1, metavar="N", help="Monte Carlo runs; the paper has 40.")
     ] = None,
+    agent: Annotated[
+        str | None, Option(metavar="NAME", help="price-change: the cooperating agent.")
+    ] = None,
     steps: options.Steps = None,
     trace: options.Trace = None,
+    weights: Annotated[
+        Path | None, Option(metavar="PATH", help="Your own, from `cosim train icp-mappo`.")
+    ] = None,
     figures: Annotated[
         list[int] | None, Option("--figure", metavar="N", help="Only this one of Figs. 5-11.")
     ] = None,
@@ -40,7 +51,7 @@ def command(
     workers: Workers = None,
     cluster: Cluster = None,
     seeds: Annotated[int | None, Option(metavar="N", help="makf-sr: seeds.")] = None,
-    episodes: Annotated[int | None, Option(metavar="N", help="makf-sr: training episodes.")] = None,
+    episodes: Annotated[int | None, Option(metavar="N", help="Training episodes.")] = None,
     long_steps: Annotated[
         int | None, Option(metavar="N", help="makf-sr: steps of the long training.")
     ] = None,

@@ -28,10 +28,11 @@ class Bench:
     runs: int
     folder: Path
     how: Execution
+    weights: Path | None  # of icp-mappo
 
     def run(self, name: str, cases: Mapping[str, Changes]) -> dict[str, Case]:
         """A batch in a folder of its own, which resumes by itself."""
-        jobs = [Job(key, key, changed(self.scenario, changes)) for key, changes in cases.items()]
+        jobs = [Job(key, key, self._scenario(changes)) for key, changes in cases.items()]
         print(f"{self.folder / name}: {len(jobs)} cases", flush=True)
         with redirect_stdout(io.StringIO()):  # its table of all pairs would bury ours
             result = run_jobs(jobs, self.runs, self.folder / name, self.how)
@@ -39,6 +40,10 @@ class Bench:
             problems = ["Some runs failed; the same command tries them again."]
             raise CosimError("\n".join(problems + result.summary["problems"]))
         return {key: Case(result, key) for key in cases}
+
+    def _scenario(self, changes: Changes) -> Scenario:
+        weights = self.weights if changes["agent.name"].startswith("icp-mappo") else None
+        return changed(self.scenario, {**changes, "agent.weights": weights})
 
 
 def of_runs(case: Case, metric: str) -> Floats:

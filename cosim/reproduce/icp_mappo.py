@@ -17,6 +17,7 @@ from cosim.results.files import file_name, read_json, write_json
 from cosim.results.finish import REPORT
 from cosim.results.folder import DEFAULT_PARENT, claim_folder
 from cosim.scenario_files import load_scenario
+from cosim_agents.stored_weights import load_weights
 from cosim_bridge.worlds.loading import load_trace
 from cosim_protocol.errors import CosimError
 
@@ -27,7 +28,7 @@ EXPERIMENTS: dict[tuple[int, ...], Callable[[Bench], Findings]] = {
     (10, 11): neighbours,
 }
 PAPERS_RUNS, PAPERS_STEPS = 40, 1500
-SIZE = "reproduce.json"
+OPTIONS = "reproduce.json"
 
 
 def reproduce(
@@ -36,6 +37,7 @@ def reproduce(
     runs: int = PAPERS_RUNS,
     steps: int | None = None,
     trace: Path | None = None,
+    weights: Path | None = None,
     figures: Collection[int] = (),
     workers: int | None = None,
     cluster: str | None = None,
@@ -45,26 +47,29 @@ def reproduce(
     if unknown := set(figures).difference(*EXPERIMENTS):
         raise CosimError(f"There is no experiment for Fig. {min(unknown)}; choose from 5 to 11")
     chosen = [run for drawn, run in EXPERIMENTS.items() if not figures or {*drawn} & {*figures}]
+    trace, weights = (path and path.expanduser().resolve() for path in (trace, weights))
     scenario = load_scenario("town02", ["batch.keep_packets=false"], trace=trace, steps=steps)
+    load_weights("icp-mappo", weights)  # refuses a bad file before any work
     steps = load_trace(scenario.world).steps
     # Named after its size, so that the same command finds it again.
     name = file_name(f"icp-mappo-{runs}x{steps}-{trace.name if trace else 'town02'}")
-    with claim_folder(out or DEFAULT_PARENT / name, name, resume_if=SIZE) as folder:
-        _keep_size(folder, runs, steps, scenario.world.trace)
-        bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False))
+    with claim_folder(out or DEFAULT_PARENT / name, name, resume_if=OPTIONS) as folder:
+        _keep_options(folder, runs=runs, steps=steps, trace=trace, weights=weights)
+        bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False), weights)
         findings = [run(bench) for run in chosen]
         print("", *(claim for each in findings for claim in each.claims), sep="\n", flush=True)
-        document = _document(findings, runs, steps, scenario.world.trace)
+        document = _document(findings, runs, steps, trace)
         write_html(document, folder / REPORT)
         export(document, folder / "figures", kind)
     return folder / REPORT
 
 
-def _keep_size(folder: Path, runs: int, steps: int, trace: Path | None) -> None:
-    options = f"--runs {runs} --steps {steps}" + (f" --trace {trace}" if trace else "")
-    if not (folder / SIZE).exists():
-        write_json(folder / SIZE, {"options": options})
-    elif (earlier := read_json(folder / SIZE).get("options")) != options:
+def _keep_options(folder: Path, **given: object) -> None:
+    """So that all figures in one folder stem from the same options."""
+    options = " ".join(f"--{name} {value}" for name, value in given.items() if value)
+    if not (folder / OPTIONS).exists():
+        write_json(folder / OPTIONS, {"options": options})
+    elif (earlier := read_json(folder / OPTIONS).get("options")) != options:
         raise CosimError(f"{folder} was begun with {earlier}. Give those, or choose another --out")
 
 

@@ -55,9 +55,9 @@ def poles(bench: Bench) -> Findings:
         Claim("9", "RMSE of icp-mappo that 72 poles save in town10 (m)", "more is better", gain, 0),
     ]
     text = (
-        "Both towns are cosim's own, with generated traffic. Training saw stretched copies of "
-        "town02's street plan, and never town10's. The poles kept are spread evenly over the town. "
-        "With no poles, vehicles still measure each other."
+        "Both towns are cosim's own, with generated traffic. The shipped weights were trained on "
+        "stretched copies of town02's street plan and on grids, never on town10. The poles kept "
+        "are spread evenly. With no poles, vehicles still measure each other."
     )
     return Findings(Section("Poles", [*map(figure, AGENTS)], text), claims)
 

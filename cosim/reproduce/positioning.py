@@ -42,10 +42,10 @@ def positioning(bench: Bench) -> Findings:
         median("icp", "0.42", 0.36, 0.48),
         median(PAPERS_ICP, "0.42", 0.36, 0.48),
         median("icp-mappo", "0.33", 0.28, 0.38),
-        median("neural-icp", "not in the paper"),
+        median("neural-icp", "no figure"),
         gain("icp-mappo", "icp", "21", 16, 26),
         gain("icp-mappo", PAPERS_ICP, "21", 16, 26),
-        gain("neural-icp", "icp", "not in the paper"),
+        gain("neural-icp", "icp", "no figure"),
         gain("icp-mappo-ego", "kf-gnss", "converges to KF-GNSS", -15, 15),
         Claim(
             "8a",

@@ -31,7 +31,7 @@ def reproduce(
     trace: Path | None = None,
     steps: int | None = None,
     runs: int = 40,
-    episodes: int = 12,
+    episodes: int = 8,
     workers: int | None = None,
     cluster: Any = None,
 ) -> Path:
@@ -57,7 +57,11 @@ def reproduce(
             }
         shared = {"world.steps": scored.stop, "batch.keep_packets": False}
         bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False))
-        results = bench.run("runs", {name: {**case, **shared} for name, case in cases.items()})
+        # mappo's runs are a batch of their own, so that new weights for it repeat only those.
+        results = {}
+        for batch, is_mappo in (("runs", False), ("mappo-runs", True)):
+            names = [name for name in cases if name.startswith("mappo") == is_mappo]
+            results |= bench.run(batch, {name: {**cases[name], **shared} for name in names})
 
         by_step = {name: _by_step(case) for name, case in results.items()}
         document = Document(

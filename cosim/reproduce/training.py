@@ -19,18 +19,19 @@ CURVES = {
 
 
 def training(bench: Bench) -> Findings:
-    weights = load_weights("icp-mappo", bench.scenario.agent.weights)
+    weights = load_weights("icp-mappo", bench.weights)
     stored = weights.config["history"]
     episodes = len(stored["varied"])
     stored = stored | {"episode": range(1, episodes + 1)}
-    nominal = np.logical_not(stored["varied"])
+    nominal = np.equal(stored["varied"], min(stored["varied"]))
     history = {name: np.array(values, float)[nominal] for name, values in stored.items()}
     text = (
         f"Nothing is trained here: “{weights.command}” stored these curves with the weights. The "
         "paper repeats one simulation with new noise, while each of our episodes has other towns "
-        f"and traffic. Of {episodes:,} episodes, the {nominal.sum():,} with the paper's sensors "
-        "and channel are drawn; the others had faults on purpose."
+        "and traffic."
     )
+    if left_out := episodes - nominal.sum():
+        text += f" Left out are {left_out:,} episodes that had other sensors or faults on purpose."
     figures = [_curve(history, name) for name in CURVES]
     return Findings(Section("Training", figures, text), _claims(history, episodes))
 

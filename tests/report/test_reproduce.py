@@ -1,7 +1,9 @@
 """`cosim reproduce`, at a size that shows its workings and says nothing of the paper."""
 
 import csv
+import hashlib
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from cosim import load_result
 from cosim.cli import application
 from cosim.report.content import Number
 from cosim.reproduce.claims import Claim
-from cosim_agents.stored_weights import load_weights
+from cosim_agents.stored_weights import load_weights, save_weights
 from cosim_protocol.errors import CosimError
 
 TINY = ("--runs", 2, "--steps", 4, "--workers", 1)
@@ -92,11 +94,25 @@ def test_a_trace_joins_the_towns_with_the_poles_that_it_has(tmp_path, monkeypatc
     assert most == {"town02": 72, "town10": 72, "trace": poles}
 
 
+def test_your_own_weights_give_the_curves_and_the_agent(tmp_path, monkeypatch):
+    shipped = load_weights("icp-mappo", None)
+    history = {name: [1.0, 0.5, 0.25] for name in shipped.config["history"]} | {"varied": [0, 1, 0]}
+    path = tmp_path / "icp-mappo.safetensors"
+    save_weights(replace(shipped, config=shipped.config | {"history": history}), path)
+    monkeypatch.setattr("cosim.reproduce.poles.POLES", (0, 72))
+    out = tmp_path / "out"
+    cosim_reproduce(*TINY, "--weights", tmp_path, "--figure", 6, "--figure", 9, "--out", out)
+    assert [row["Reward in a step"] for row in rows(out, "fig06-reward")] == ["1", "0.25"]
+    hashes = load_result(out / "fig09").agents["icp-mappo town10 poles=0"]["weights"]
+    assert hashlib.sha256(path.read_bytes()).hexdigest() in hashes.values()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["makf"], "makf-sr"),
         (["--figure", 4], "from 5 to 11"),
+        (["--weights", "nowhere"], "Cannot read the weights"),
         (["--seeds", 2], "--seeds does not apply to icp-mappo"),
         (["makf-sr", "--runs", 2], "--runs does not apply to makf-sr"),
         (["makf-sr", "--task", "chess"], "chess"),
