@@ -29,7 +29,7 @@ def test_the_reward_filter_is_eight_explicit_filters(noise, likeliest):
     fused, literal = RewardFilter.fresh(50, 10), EightFilters(50, 10)
     for phi, _ in transitions(300, rng):
         reward = truth @ phi + noise * rng.normal()
-        fused.update(phi, reward)
+        fused.update(phi, reward, 1e-7)
         literal.update(phi, reward)
         assert_allclose(fused.weights, literal.weights, **EXACT)
         assert_allclose(fused.covariance, literal.covariance, **EXACT)
@@ -40,7 +40,7 @@ def test_the_reward_filter_is_eight_explicit_filters(noise, likeliest):
 def test_a_reward_far_beyond_every_model_leaves_the_filter_finite():
     fused = RewardFilter.fresh(2, 10)
     for reward in [0.0] * 500 + [1e4, 0.0]:
-        fused.update(np.array([1.0, 0.5]), reward)
+        fused.update(np.array([1.0, 0.5]), reward, 1e-7)
     assert np.isfinite(fused.weights).all()
     assert np.exp(fused.log_beliefs).sum() == pytest.approx(1)
 

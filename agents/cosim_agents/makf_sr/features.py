@@ -1,6 +1,7 @@
 """Radial basis features, and the restricted gradient descent that adapts them."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,9 +26,9 @@ class RadialBasis:
 
     @classmethod
     def around(cls, centres: Floats, variance: ArrayLike) -> Self:
-        """Axis-aligned functions, with one variance for all axes or one for each."""
-        count, size = centres.shape
-        return cls(centres, np.tile(np.eye(size) / np.asarray(variance), (count, 1, 1)))
+        """Axis-aligned functions, whose `variance` broadcasts to (B, D); inf ignores an axis."""
+        variances = np.broadcast_to(variance, centres.shape)
+        return cls(centres, np.eye(centres.shape[1]) / variances[:, None])
 
     @classmethod
     def scattered(cls, count: int, size: int, variance: float, rng: np.random.Generator) -> Self:
@@ -39,6 +40,11 @@ class RadialBasis:
         """A centre at every combination of the values along the axes."""
         return cls.around(np.array(list(itertools.product(*axes)), dtype=float), variance)
 
+    @classmethod
+    def union(cls, parts: Sequence[Self]) -> Self:
+        centres = np.concatenate([part.centres for part in parts])
+        return cls(centres, np.concatenate([part.precisions for part in parts]))
+
     @property
     def size(self) -> int:
         """The length of f(s)."""
@@ -49,11 +55,12 @@ class RadialBasis:
 
         Descent makes covariances indefinite, so values are clipped to 1, and NaN counts as 0.
         """
-        offsets = states[..., None, :] - self.centres
-        distances = np.einsum("...bi,bij,...bj->...b", offsets, self.precisions, offsets)
-        features = np.ones((*states.shape[:-1], self.size))
-        features[..., 1:] = np.fmax(np.exp(-0.5 * np.maximum(distances, 0)), 0)
-        return features
+        offsets = states.reshape(-1, states.shape[-1]) - self.centres[:, None]
+        with np.errstate(all="ignore"):
+            distances = np.einsum("bni,bni->nb", offsets @ self.precisions, offsets)
+        features = np.ones((len(distances), self.size))
+        features[:, 1:] = np.fmax(np.exp(-0.5 * np.maximum(distances, 0)), 0)
+        return features.reshape(*states.shape[:-1], self.size)
 
     def descend(self, state: Floats, predicted: float, reward: float) -> None:
         """Eqs. 15-16: either narrow all functions or move them, so that none ever widens.

@@ -8,7 +8,6 @@ import numpy as np
 from cosim_protocol.arrays import Floats
 
 REWARD_VARIANCES = np.array([0.01, 0.1, 0.5, 1, 5, 10, 50, 100])
-REWARD_DRIFT = 1e-7
 
 
 @dataclass
@@ -33,9 +32,9 @@ class RewardFilter:
         beliefs = np.full(len(REWARD_VARIANCES), 1 / len(REWARD_VARIANCES))
         return cls(np.zeros(size), prior_variance * np.eye(size), np.log(beliefs))
 
-    def update(self, phi: Floats, reward: float) -> float:
-        """Take in one reward, and return the error e of its prediction."""
-        self.covariance.flat[:: len(phi) + 1] += REWARD_DRIFT
+    def update(self, phi: Floats, reward: float, drift: float) -> float:
+        """Add `drift` to P's diagonal, take in one reward, and return the error e."""
+        self.covariance.flat[:: len(phi) + 1] += drift
         u = self.covariance @ phi
         error = reward - float(self.weights @ phi)
         variances = phi @ u + REWARD_VARIANCES

@@ -71,25 +71,28 @@ class Learner:
 
         `next_state` is None where the episode has ended, but not where it was only cut short.
         """
-        preset = self.preset
         certainly = np.eye(self.actions)
         phi = self._features(state, certainly[action])
-        g = phi
+        next_phi = np.zeros_like(phi)
         if next_state is not None:
             policy = self._policy(next_state)
             self._planned_action = _draw(policy, rng)
-            if preset.exploration is None:
+            if self.preset.exploration is None:
                 policy = certainly[self._planned_action]
-            g = phi - preset.discount * self._features(next_state, policy)
-        z = g
+            next_phi = self._features(next_state, policy)
+        loss = self.update_filters(phi, reward, next_phi)
+        if self.preset.adapts_basis:
+            self.basis.descend(state, float(self.reward.weights @ phi), reward)
+        return loss
+
+    def update_filters(self, phi: Floats, reward: float, next_phi: Floats) -> float:
+        """The part of `learn` that changes theta and M, for a caller that makes phi itself."""
+        preset = self.preset
+        z = g = phi - preset.discount * next_phi
         if preset.trace_decay is not None:
             z = self._trace = preset.trace_decay * preset.discount * self._trace + phi
-
-        error = self.reward.update(phi, reward)
         self.successor.update(phi, g, z, preset.successor_drift)
-        if preset.adapts_basis:
-            self.basis.descend(state, float(self.reward.weights @ phi), reward)
-        return error**2
+        return self.reward.update(phi, reward, preset.reward_drift) ** 2
 
     def _features(self, state: Floats, policy: Floats) -> Floats:
         """phi(s, a), averaged over the actions' probabilities."""

@@ -9,6 +9,8 @@ class Preset(Settings):
     discount: float = Field(0.95, ge=0, lt=1)
     prior_variance: float = Field(1e4, gt=0)
     """Where both filters' covariances start."""
+    reward_drift: float = Field(1e-7, ge=0)
+    """The reward filter's process noise. With 1e-7 it remembers some thousands of steps."""
     successor_drift: float = Field(0.0, ge=0)
     """The successor filter's process noise, U."""
     exploration: float | None = Field(0.3, ge=0, le=1)
