@@ -56,12 +56,13 @@ class Crew:
         remote, self._remote = self._remote, None
         if remote:
             # An agent's fault may hold its traceback, which is not for the others to read.
-            remote.close(error and (str(error).partition("\n")[0] or "the bridge was interrupted"))
+            first_line = str(error).partition("\n")[0] or "the bridge was interrupted"
+            remote.close(first_line if error else None)
 
     @property
     def access(self) -> Access | None:
         """How a client on this machine takes an open seat. None: nothing is on the wire."""
-        return self._remote and self._remote.server.listener.access
+        return self._remote.server.listener.access if self._remote else None
 
     @property
     def faults(self) -> list[str]:
@@ -76,12 +77,12 @@ class Crew:
         if (wired := self._wired_vehicles).size:
             assert self._remote
             assert seats.shape[0] == 1, "a connection serves one run at a time"
-            own = Seats(wired, seats.seeds[:, wired])
+            own = Seats(wired, seats.seeds.take(wired, axis=1))
             self._remote.server.start(briefing, own)
             fleet: Fleet = MessageFleet(own, self._formats, briefing.rounds, self._remote.server)
             parts.append((fleet, wired))
         for found, vehicles in self._local:
-            own = Seats(vehicles, seats.seeds[:, vehicles])
+            own = Seats(vehicles, seats.seeds.take(vehicles, axis=1))
             if issubclass(found, Agent):
                 parts.append((plugin_fleet(found, briefing, own, self._formats), vehicles))
             else:

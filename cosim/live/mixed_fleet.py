@@ -24,7 +24,7 @@ class _Part:
 
     def observe(self, observations: Observations, late: Inbox) -> None:
         own = {
-            name: value[:, self.vehicles]
+            name: value.take(self.vehicles, axis=1)  # C order, which kernels were compiled for
             for name, value in vars(observations).items()
             if np.ndim(value) > 1
         }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from math import isnan, nan
+from typing import Any
 
 import numpy as np
 
@@ -158,7 +159,7 @@ def _arrays(seen: Message, neighbours: Sequence[int], present: bool = True) -> O
 
 def _side_by_side(vehicles: Sequence[Observations]) -> Observations:
     """One vehicle after another on the N axis, their lists padded to the longest."""
-    joined = {}
+    joined: dict[str, Any] = {}
     for name, first in vars(vehicles[0]).items():
         if np.ndim(first) > 1:
             parts = [getattr(each, name) for each in vehicles]

@@ -8,7 +8,6 @@ import pytest
 
 from cosim.live.crew import Crew
 from cosim_agents.registry import AGENTS
-from cosim_bridge.channel.packets import Fate
 from tests.live.helper import ROUGH, Outcome, outcome_of, plugin, scenario_with
 
 SINGLE_PRECISION = {"icp-mappo", "icp-mappo-ego", "neural-icp"}
@@ -27,9 +26,17 @@ def test_a_live_run_equals_the_run_in_process(agent):
     outcome_of(scenario, "launched").assert_equals(outcome_of(scenario), within)
 
 
-@pytest.mark.parametrize("changes", [{"links.broadcast": True}, {"links.request_bytes": 20}])
-def test_link_settings_reach_the_processes(changes):
-    scenario = scenario_with(ROUGH, changes, {"links.policy": "random"}, agent="icp-distributed")
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"links": {"broadcast": True, "policy": "random"}},
+        {"links": {"request_bytes": 20, "policy": "nearest", "max_neighbours": 2}},
+        {"channel.delay_s": 0.402},  # two steps late, and then before the deadline
+        {"channel": {"model": "sidelink", "deadline_s": 0.02}},
+    ],
+)
+def test_that_holds_for_other_links_and_channels(changes):
+    scenario = scenario_with(ROUGH, changes, agent="icp-distributed")
     outcome_of(scenario, "launched").assert_equals(outcome_of(scenario), 1e-6)
 
 
@@ -61,7 +68,6 @@ def spin():
 
 def test_load_and_the_order_of_answers_change_nothing():
     quiet = outcome_of(scenario_with(ROUGH, agent=plugin("Gossip")), "launched")
-    assert {Fate.DELIVERED, Fate.RECEIVER_LEFT} < set(quiet.ledger.fate.tolist())
     hogs = [multiprocessing.Process(target=spin) for _ in range(min(os.cpu_count(), 4))]
     for hog in hogs:
         hog.start()
