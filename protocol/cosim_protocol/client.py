@@ -71,7 +71,9 @@ def describe(error: BaseException) -> str:
         return str(error)[:MAX_REASON]
     if isinstance(error, KeyboardInterrupt):
         return "it was interrupted"
-    return "".join(traceback.format_exception(error, limit=-4)).strip()[-MAX_REASON:]
+    what = "".join(traceback.format_exception_only(error))[: MAX_REASON // 2].strip()
+    where = "".join(traceback.format_tb(error.__traceback__, limit=-4)).rstrip()
+    return f"{what}\n{where[1 - MAX_REASON // 2 :]}"
 
 
 def _answer_until_stopped(

@@ -44,7 +44,10 @@ class Access:
                 "No bridge is named. Set COSIM_ADDRESS to the address that it printed, "
                 "such as tcp://127.0.0.1:5555"
             )
-        wait_s = float(os.environ.get("COSIM_WAIT_S") or cls.wait_s)
+        try:
+            wait_s = float(os.environ.get("COSIM_WAIT_S") or cls.wait_s)
+        except ValueError:
+            raise CosimError("COSIM_WAIT_S must be a number of seconds, such as 600") from None
         secret = os.environ.get("COSIM_SECRET")
         if not secret and (path := os.environ.get("COSIM_SECRET_FILE")):
             secret = _awaited_secret(Path(path), wait_s)
@@ -86,7 +89,9 @@ class Connection:
         self._socket = socket = self._context.socket(zmq.DEALER)
         socket.rcvtimeo = _TICK_MS
         socket.sndhwm = 0  # so that sending never blocks
-        socket.heartbeat_ivl, socket.heartbeat_timeout = 5_000, 30_000
+        # A vanished host is noticed in 30 s. Unlike heartbeats, this spares a suspended bridge.
+        socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 10, 5
+        socket.tcp_keepalive_cnt, socket.tcp_maxrt = 4, 30_000
         socket.ipv6 = "[" in self._address
         self._monitor = socket.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | _HANDSHAKE_FAILED

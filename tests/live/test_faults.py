@@ -1,9 +1,15 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from cosim.live.crew import Crew
+from cosim.simulator import seats_for
+from cosim_bridge.server.seating import SeatGroup
+from cosim_bridge.server.server import Server
+from cosim_bridge.server.settings import ServerSettings
 from cosim_protocol.errors import CosimError
-from tests.live.helper import Outcome, bridge, outcome_of, plugin, puppet, scenario_with
+from tests.live.helper import Outcome, bridge, outcome_of, plugin, puppet, scenario_with, wait_for
 
 ONE_OPEN = {"groups": [{"name": "open", "vehicles": [1], "open": True}]}
 GO_ON = {"server.on_fault": "continue"}
@@ -22,7 +28,7 @@ def missing_steps(outcome, vehicle):
 @pytest.mark.parametrize(
     ("trouble", "words"),
     [
-        ("raise", r'agents.py", line \d+, in estimate.*ZeroDivisionError: no poles'),
+        ("raise", r'ZeroDivisionError: no poles.*agents.py", line \d+, in estimate'),
         ("nan", r"Troubled.estimate\(\) gave an invalid position_m.0: .* finite"),
         ("tuple", "must return an Estimate, not tuple"),
     ],
@@ -123,6 +129,28 @@ def test_a_seat_that_is_given_up_before_the_run_is_free_again():
         second.send({"type": "leave", "reason": "bored\x1b[2J"})
         with pytest.raises(CosimError, match=r"left: bored\?\[2J"):
             outcome.result()
+
+
+def test_a_centralised_client_can_rejoin_though_nobody_is_left_to_wait_for():
+    settings = ServerSettings(on_fault="continue", timeout_s=0.5)
+    with closing(Server(settings)) as server, puppet(server.listener.access) as client:
+        client.hello(centralised=True)
+        server.seat([SeatGroup("all", [0, 1])], 2)
+        server.start(scenario_with().briefing(), seats_for(0, [0], 2))
+
+        def ask(step):
+            request = {"type": "observation", "step": step, "reply": "estimate", "joined": False}
+            server.ask({v: request | {"vehicle": v, "neighbours": ()} for v in (0, 1)})
+
+        ask(0)
+        assert server.answers() == {}
+        late = [client.expect("observation") for _ in range(2)]
+        client.answer(late[0] | {"gnss_m": None})
+        wait_for(server.listener.has_mail, "the late answer")
+        ask(1)
+        assert client.expect("error")["code"] == "out_of_turn"
+        again = [client.expect("observation") for _ in range(2)]
+        assert [(each["joined"], each["remaining"]) for each in again] == [(True, 1), (True, 0)]
 
 
 def test_an_empty_seat_is_named():

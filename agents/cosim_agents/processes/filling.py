@@ -58,6 +58,8 @@ def _chosen(
         for vehicle in group.vehicles
         if seat in (None, group.group, str(vehicle))
     ]
+    if not free and seat and agent:
+        return [(agent, seat)]  # a ticket, if a bridge has launched this very command
     if not free:
         others = ", ".join(group.group for group in groups) or "none"
         asked = f" '{seat}'" if seat else ""

@@ -16,7 +16,7 @@ from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Seats
 from cosim_protocol.messages import PROTOCOL, Answer, Hello
 
-PING_TICKS = 5
+PING_TICKS, REMINDER_TICKS = 5, 200
 MOST_REFUSALS_SHOWN = 10
 
 Exits = Callable[[], Iterable[tuple[str, str]]]  # of launched processes: ticket and cause
@@ -111,6 +111,8 @@ class Server:
             if not received or time.monotonic() - ticked_s >= TICK_S:
                 ticks, ticked_s = ticks + 1, time.monotonic()
                 self._look_for_the_dead(ping=ticks % PING_TICKS == 0)
+                if self._step is None and ticks % REMINDER_TICKS == 0:
+                    _say(f"Still waiting for {named(self.seating.free(self.seating.groups))}")
         return True
 
     def _serve_those_waiting(self) -> None:
@@ -210,8 +212,8 @@ class Server:
             fault += f". Its last message was refused: {self._last_refusal.pop(clients[0])}"
         if self._settings.on_fault == "fail":
             raise AgentFault(_printable(fault))
-        self.faults.append(_printable(fault))
-        _say(f"{fault}. The run goes on without it")
+        self.faults.append(_printable(fault).partition("\n")[0])
+        _say(f"{fault}\nThe run goes on without it")
 
 
 def _say(line: str) -> None:
