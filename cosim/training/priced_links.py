@@ -64,10 +64,10 @@ def lost_m(errors_m: Floats) -> Floats:
 class PricedLinksTrainer(TorchTrainer):
     presets: ClassVar = {
         "default": PricedLinksSettings(
-            episodes=150,
+            episodes=80,
             episode=EpisodeSettings(towns=2, varied_share=0.2),
             agent=AgentSettings(name="neural-icp"),
-            mappo=MappoSettings(discount=0.98, trace_decay=0.9, entropy=0, minibatches=8),
+            mappo=MappoSettings(discount=0.98, trace_decay=0.9, entropy=0, minibatches=8, passes=2),
         )
     }
     shown = ("cost_m", "link_share")
