@@ -10,6 +10,7 @@ from torch import Tensor
 from cosim.simulator import Simulator, StepRecord
 from cosim.training.episodes import EpisodeSettings
 from cosim.training.mappo import Decisions, Mappo, MappoSettings
+from cosim.training.tensors import as_tensor
 from cosim.training.torch_layers import TorchLayers
 from cosim.training.torch_trainer import Descent, TorchTrainer
 from cosim.training.trainer import Job, TrainingSettings
@@ -18,7 +19,6 @@ from cosim_agents.icp_mappo.hearing import Heard
 from cosim_agents.icp_mappo.inputs import Points
 from cosim_agents.icp_mappo.network import KIND, Sizes, shapes_of
 from cosim_agents.links.situation import Situation
-from cosim_agents.networks import as_tensor
 from cosim_protocol.arrays import Floats
 from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import EMPTY

@@ -10,9 +10,9 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as surprise
 
+from cosim.training.tensors import as_array, as_tensor
 from cosim.training.torch_trainer import Descent
 from cosim_agents.links.learned import LearnedPolicy
-from cosim_agents.networks import as_array, as_tensor
 from cosim_protocol.arrays import Bools, Floats, Ints
 from cosim_protocol.settings import Settings
 

@@ -16,11 +16,11 @@ from torch import Tensor
 
 from cosim.simulator import Simulator
 from cosim.training.episodes import Episode, EpisodeSettings
+from cosim.training.tensors import as_received, as_tensor
 from cosim.training.torch_layers import TorchLayers
 from cosim.training.torch_trainer import Descent, TorchTrainer
 from cosim.training.trainer import Job, TrainingSettings
 from cosim_agents.links.simple import Random
-from cosim_agents.networks import as_tensor, dequantised, quantised
 from cosim_agents.neural_icp.features import FEATURES, PARTS
 from cosim_agents.neural_icp.front_end import STATE_SIZE, FrontEnd
 from cosim_agents.neural_icp.lanes import Lanes
@@ -168,7 +168,7 @@ def unroll(
         history.append(state[0])
     # A payload carries the state with which its sender ended the step before.
     sent = torch.cat(history[:-1])
-    sent = dequantised(quantised(sent), sent.device, sent)
+    sent = as_received(sent)
     receivers, senders = torch.from_numpy(links[:, :1] * vehicles + links[:, 1:]).to(sent.device).T
     shares = sent.index_select(0, senders) / torch.bincount(receivers)[receivers, None]
     heard = torch.zeros_like(sent).index_add(0, receivers, shares)

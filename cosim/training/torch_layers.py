@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from cosim.training.tensors import as_array, as_tensor
 from cosim_agents.layers import Layers, Shapes
-from cosim_agents.networks import as_array, as_tensor
 
 
 class TorchLayers(Layers):

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from cosim.training.tensors import arrays_of, as_array
 from cosim.training.trainer import Arrays, Job, Trainer
-from cosim_agents.networks import arrays_of, as_array
 from cosim_protocol.draws import key_of
 from cosim_protocol.errors import CosimError
 

@@ -16,10 +16,10 @@ from cosim.training.mappo import (
     critic_loss,
 )
 from cosim.training.priced_links import lost_m
+from cosim.training.tensors import as_array, as_received
 from cosim.training.torch_layers import TorchLayers
 from cosim_agents.icp_mappo.network import shapes_of
 from cosim_agents.layers import Layers, lstm_shapes, perceptron_shapes
-from cosim_agents.networks import as_array, dequantised, quantised
 from cosim_bridge.worlds.loading import load_trace
 from tests.learning.helpers import records
 from tests.simulation import positions_m
@@ -112,7 +112,7 @@ def test_training_runs_the_agent_that_ships_and_gradients_reach_the_senders():
 
 def test_the_quantiser_rounds_to_a_byte_and_passes_gradients():
     sent = torch.linspace(-1, 1, 1000, requires_grad=True)
-    read = dequantised(quantised(sent), sent.device, sent)
+    read = as_received(sent)
     assert len(read.unique()) == 255
     assert (read - sent).abs().max() <= 0.5 / 127 + 1e-6
     assert torch.autograd.grad(read.sum(), sent)[0].eq(1).all()
