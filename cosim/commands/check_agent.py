@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 Command = Annotated[
-    list[str], Argument(metavar="-- COMMAND...", help="The agent's program and its arguments.")
+    list[str], Argument(metavar="COMMAND", help="The agent's program and its arguments, after --.")
 ]
 Centralised = Annotated[bool, Option("--centralised", help="The agent holds all vehicles.")]
 Timeout = Annotated[

@@ -20,6 +20,14 @@ from cosim_protocol.messages import Answer, EstimateMessage, OfferMessage
 
 FARTHEST_M = 50.0  # from the truth; the noise is 2 m
 
+# The server's remedies are those of a run.
+REWORDED = {
+    "Start one, or raise": "It must send `hello`; or raise",
+    "server.join_timeout_s": "--timeout",
+    "server.timeout_s": "--timeout",
+    "it cannot be part of a mixed fleet": "check it with --centralised",
+}
+
 Say = Callable[[str], None]
 
 
@@ -73,10 +81,9 @@ def _judging(situation: str, say: Say, fault: str = "answers") -> Iterator[None]
         say(f"FAIL  {situation}")
         if isinstance(error, BrokenRule):
             raise
-        # The server's messages name its settings, which here are this command's option.
-        reason = str(error).replace("Start one, or raise", "It must send `hello`; or raise")
-        for setting in "server.join_timeout_s", "server.timeout_s":
-            reason = reason.replace(setting, "--timeout")
+        reason = str(error)
+        for theirs, ours in REWORDED.items():
+            reason = reason.replace(theirs, ours)
         raise BrokenRule(error.code if isinstance(error, Refusal) else fault, reason) from None
     say(f"ok    {situation}")
 

@@ -1,9 +1,8 @@
 """One launched agent, and the server that talks to it."""
 
-import secrets
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from cosim_agents.processes.launcher import Launcher
 from cosim_agents.processes.orders import Exit, Program
 from cosim_bridge.server.listener import TICK_S
 from cosim_bridge.server.seating import SeatGroup
-from cosim_bridge.server.server import Server
+from cosim_bridge.server.server import AgentFault, Server
 from cosim_bridge.server.settings import ServerSettings
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.codec import Message
@@ -43,7 +42,7 @@ class Session:
                 timeout_s=self._timeout_s,
                 join_timeout_s=self._timeout_s,
             )
-            self._server = Server(settings, self._exits, strict=True)
+            self._server = Server(settings, self._refuse_exits, strict=True)
             stack.callback(self._server.listener.close)
             self._launcher = Launcher([])
             stack.callback(self._launcher.close)
@@ -54,10 +53,11 @@ class Session:
         self._stack.close()
 
     def seat(self) -> None:
-        ticket, first = secrets.token_hex(16), self._vehicles[0]
-        self._launcher.launch(self._program, [replace(self._server.listener.access, seat=ticket)])
-        group = SeatGroup("checked", self._vehicles, {ticket: first})
-        self.hello = self._server.seat([group], self._fleet_size)[first]
+        """The seat is open to whoever has the secret, so that `cosim agent` can take it too."""
+        group = SeatGroup("checked", self._vehicles)
+        access = replace(self._server.listener.access, seat=group.name)
+        self._launcher.launch(self._program, [access])
+        self.hello = self._server.seat([group], self._fleet_size)[self._vehicles[0]]
 
     def start(self, briefing: Briefing) -> None:
         seeds = np.full((1, len(self._vehicles)), SEED, np.uint64)
@@ -88,6 +88,7 @@ class Session:
             time.sleep(TICK_S / 5)
         return None
 
-    def _exits(self) -> Iterator[tuple[str, str]]:
+    def _refuse_exits(self) -> tuple[()]:
         for ended in self._launcher.exits():
-            yield str(ended.seat), ended.cause or "its process exited before it was told to stop"
+            raise AgentFault(ended.cause or "its process exited before it was told to stop")
+        return ()

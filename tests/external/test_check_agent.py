@@ -10,10 +10,7 @@ from tests.external.conftest import EXAMPLES
 
 COSIM = Path(sys.executable).with_name("cosim")
 FAULTY = [sys.executable, str(Path(__file__).with_name("faulty_agent.py"))]
-BUILT_IN = (
-    "from cosim_protocol import serve; from cosim_agents.share_position import SharePosition;"
-    "serve(SharePosition)"
-)
+CRASHED = "exited with status 1|has disconnected"  # whichever is noticed first
 
 
 def run_check(*words, folder=None):
@@ -36,7 +33,7 @@ def test_the_javascript_example_passes(javascript):
 
 
 def test_share_position_passes():
-    assert_passes(run_check("python", "-c", BUILT_IN))
+    assert_passes(run_check(COSIM, "agent", "--agent", "share-position"))
 
 
 @pytest.mark.parametrize(
@@ -44,18 +41,19 @@ def test_share_position_passes():
     [
         ("version", "connecting", "version", "protocol"),
         ("no secret", "connecting", "denied", "secret is missing"),
+        ("centralised", "connecting", "no_seat", "check it with --centralised"),
         ("vehicle 0", "a start without GNSS", "not_yours", "does not hold vehicle 0"),
         ("answers twice", "a start without GNSS", "out_of_turn", "what is due"),
         ("NaN", "a start without GNSS", "invalid", "position_m"),
         ("never estimates", "ordinary driving", "estimates", "no position after 10 fixes"),
         ("big-endian", "ordinary driving", "public_format", "little-endian"),
         ("stale neighbours", "no neighbours", "not_a_neighbour", "vehicle 7 is no neighbour"),
-        ("needs poles", "no poles", "answers", "'faulty' of vehicle 3"),
-        ("needs GNSS", "a GNSS gap", "answers", "'faulty' of vehicle 3"),
-        ("expects no delay", "late and repeated payloads", "answers", "'faulty' of vehicle 3"),
-        ("trusts every format", "payloads in a foreign format", "answers", "'faulty'"),
-        ("trusts its own", "malformed payloads in the public format", "answers", "'faulty'"),
-        ("knows all types", "unknown fields and message types", "answers", "'faulty'"),
+        ("needs poles", "no poles", "answers", CRASHED),
+        ("needs GNSS", "a GNSS gap", "answers", CRASHED),
+        ("expects no delay", "late and repeated payloads", "answers", CRASHED),
+        ("trusts every format", "payloads in a foreign format", "answers", CRASHED),
+        ("trusts its own", "malformed payloads in the public format", "answers", CRASHED),
+        ("knows all types", "unknown fields and message types", "answers", CRASHED),
         ("never forgets", "leaving, and coming back elsewhere", "public_format", "from the truth"),
         ("one round", "a new run, with two rounds and GNSS velocity", "out_of_turn", "'round'"),
         ("fails on stop", "being told to stop", "stops", "3"),
@@ -83,7 +81,7 @@ def assert_fails(fault, situation, rule, words, timeout_s):
     with pytest.raises(BrokenRule) as broken:
         check_agent([*FAULTY, fault], timeout_s=timeout_s, say=lines.append)
     assert (lines[-1], broken.value.rule) == (f"FAIL  {situation}", rule)
-    assert words in str(broken.value)
+    assert any(each in str(broken.value) for each in words.split("|"))
     assert set(psutil.Process().children(recursive=True)) <= set(before)
 
 

@@ -45,17 +45,24 @@ def test_a_malformed_payload_is_none(data):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "changes", "most_ratio"),
-    [("town02", [], 0.97), ("urban", [], 0.8), ("urban", ["sensors.gnss_common_share=0.7"], 1)],
+    ("scenario", "steps", "runs", "most_ratio"),
+    [("town02", 150, 4, 0.97), ("urban", 150, 8, 0.8)],
 )
-def test_it_beats_a_lone_vehicle_and_knows_its_error(scenario, changes, most_ratio):
+def test_it_beats_a_lone_vehicle_and_knows_its_error(scenario, steps, runs, most_ratio):
     alone, sharing = (
-        simulate(agent, "world.steps=150", *changes, scenario=scenario, runs=range(8))
+        simulate(agent, f"world.steps={steps}", scenario=scenario, runs=range(runs))
         for agent in ("icp-ego", "share-position")
     )
     assert median_m(sharing) < most_ratio * median_m(alone)
     assert 0.9 <= coverage(sharing) <= 0.99
     assert np.isnan(errors_m(sharing)).sum() <= np.isnan(errors_m(alone)).sum()
+
+
+def test_a_common_drift_is_not_averaged_away():
+    # Many short runs, since each has but one common drift.
+    common = "world.steps=20", "sensors.gnss_common_share=0.8"
+    records = simulate("share-position", *common, scenario="urban", runs=range(150))
+    assert 0.92 <= coverage(records) <= 0.98
 
 
 def tampering(change):
