@@ -39,7 +39,7 @@ class IcpDistributed(IcpEgo):
     def __init__(self, briefing: Briefing, seats: Seats) -> None:
         super().__init__(briefing, seats)
         self.links = LinkChooser(briefing, seats)
-        self.codec = ReportCodec(briefing.sensors, briefing.packet_bytes - self.reserved_bytes)
+        self.codec = ReportCodec(briefing, self.reserved_bytes)
         # Per track: the step of the last payload that was fused, and of the last timely one.
         self._heard_steps = np.zeros((*self.bank.track_ids.shape, 2), np.int64)
 
@@ -69,12 +69,9 @@ class IcpDistributed(IcpEgo):
     def receive(self, inbox: Inbox) -> None:
         if len(inbox):
             self.links.heard(inbox)
-            self.fuse(self.decode(inbox))
+            self.fuse(inbox, self.codec.decode(inbox, self.seats.vehicles))
 
-    def decode(self, inbox: Inbox) -> Reports:
-        return self.codec.decode(inbox, self.seats.vehicles)
-
-    def fuse(self, reports: Reports) -> Bools:
+    def fuse(self, inbox: Inbox, reports: Reports) -> Bools:
         """Returns which payloads were used."""
         step, vehicles, used = (
             self.seen.step,

@@ -38,13 +38,12 @@ class IcpEgo(Estimator):
         )  # fmt: skip
 
     def estimate(self) -> Estimates:
-        _settle(self.bank)
-        return self.own_tracks()
+        return self.own_tracks(ends_step=True)
 
-    def own_tracks(self) -> Estimates:
+    def own_tracks(self, ends_step: bool = False) -> Estimates:
         """What is known so far in this step."""
         estimates = no_estimates(*self.seats.shape)
-        _read(self.bank, self.model, *vars(estimates).values())
+        _read(self.bank, self.model, ends_step, *vars(estimates).values())
         return estimates
 
 
@@ -56,7 +55,8 @@ class KfGnss(IcpEgo):
 
 
 def no_estimates(runs: int, vehicles: int) -> Estimates:
-    return Estimates(*(np.full((runs, vehicles, *end), np.nan) for end in ((2,), (2,), (2, 2))))
+    moving = np.full((2, runs, vehicles, 2), np.nan)
+    return Estimates(moving[0], moving[1], np.full((runs, vehicles, 2, 2), np.nan))
 
 
 @kernel
@@ -80,18 +80,19 @@ def _observe(
 
 
 @kernel
-def _settle(bank: Joint) -> None:
-    for f in range(len(bank.mean)):
-        settle(pick(bank, f))
-
-
-@kernel
 def _read(
-    bank: Joint, model: Model, position_m: Floats, velocity_mps: Floats, covariance_m2: Floats
+    bank: Joint,
+    model: Model,
+    ends_step: bool,
+    position_m: Floats,
+    velocity_mps: Floats,
+    covariance_m2: Floats,
 ) -> None:
     state = track_state(model, OWN)
     for f in range(len(bank.mean)):
         joint, (r, n) = pick(bank, f), divmod(f, position_m.shape[1])
+        if ends_step:
+            settle(joint)
         if joint.track_ids[OWN] != EMPTY:
             for axis in range(2):
                 position_m[r, n, axis] = joint.mean[axis, state]

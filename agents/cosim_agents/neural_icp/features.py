@@ -82,7 +82,7 @@ def new_memory(bank: Joint) -> Memory:
         np.zeros((count, trails.POINTS, 4)),
         np.zeros((count, tracks, 7)),
         np.zeros((count, 3)),
-        np.full((count, hearsay.SLOTS, 4), float(EMPTY)),
+        np.full((count, hearsay.SLOTS + 1, 4), float(EMPTY)),
     )
 
 

@@ -20,7 +20,7 @@ from cosim_agents.kalman.joint import (
 from cosim_agents.kalman.lone import OWN
 from cosim_agents.kalman.measurements import OUTLIER_GATE
 from cosim_agents.kalman.payload import Reports
-from cosim_protocol.arrays import Floats, Ints
+from cosim_protocol.arrays import Bools, Floats, Ints
 from cosim_protocol.fleet import EMPTY
 
 
@@ -64,14 +64,14 @@ def add_own(
 
 @kernel
 def add_heard(
-    bank: Joint, model: Model, step: int, a2a_ids: Ints, a2a_m: Floats, reports: Reports,
-    sums: Floats,
+    bank: Joint, model: Model, a2a_ids: Ints, a2a_m: Floats, reports: Reports,
+    timely: Bools, sums: Floats,
 ) -> None:  # fmt: skip
     """A neighbour's fix, carried over by the A2A measurements of both directions."""
     for row, f in enumerate(reports.receiver):
         joint, (r, n) = pick(bank, f), divmod(f, a2a_ids.shape[1])
         track = slot_of(joint.track_ids, reports.sender[row])
-        if track == EMPTY or reports.step[row] != step:
+        if track == EMPTY or not timely[row]:
             continue
         apart_x = apart_y = directions = 0.0
         mine = slot_of(a2a_ids[r, n], reports.sender[row])

@@ -1,6 +1,6 @@
 """All of `neural-icp` that is not learned, and so stays out of the gradient's path."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from cosim_protocol.briefing import Briefing
 from cosim_protocol.fleet import Estimates, Inbox, Observations, Seats
 
 STATE_SIZE = 64
-PREFIX = np.dtype([("state", "i1", STATE_SIZE), ("poles", hearsay.ENTRY, hearsay.TOLD)])
+_TO_FRAME = np.array([[1.0, 0, 0, 1], [0, -1, 1, 0]])  # (x, y) to [[x, -y], [y, x]]
 
 
 @dataclass
@@ -33,11 +33,11 @@ class View:
 class FrontEnd(IcpDistributed):
     """Its estimates are `icp-distributed`'s; each leaves a `view` for the network to improve it.
 
-    A payload is `PREFIX`, then the raw measurements of `icp-distributed`.
+    A payload is the LSTM state, hearsay about some poles, then `icp-distributed`'s report.
     """
 
     payload_format = "cosim.neural-icp/1"
-    reserved_bytes = PREFIX.itemsize
+    reserved_bytes = STATE_SIZE + hearsay.TOLD * hearsay.ENTRY_BYTES
 
     def __init__(self, briefing: Briefing, seats: Seats, lanes: Lanes | None = None) -> None:
         super().__init__(briefing, seats)
@@ -56,34 +56,22 @@ class FrontEnd(IcpDistributed):
         super().observe(observations, late)
 
     def payloads(self) -> tuple[Bytes, Ints]:
-        reports, size_bytes = super().payloads()
-        told = np.zeros((len(self._turns), hearsay.TOLD, 4))
-        hearsay.tell(self.bank, self._memory.hearsay, self._turns, told)
-        prefix = np.empty(len(told), PREFIX)
-        prefix["state"] = self.sent_state
-        prefix["poles"] = hearsay.encode(told, self.alone.position_m.reshape(-1, 2))
-        prefix_bytes = prefix.view(np.uint8).reshape(*size_bytes.shape, -1)
-        return np.concatenate([prefix_bytes, reports], axis=-1), size_bytes + PREFIX.itemsize
+        payloads, size_bytes = super().payloads()
+        each = payloads.reshape(len(self._turns), -1)
+        each[:, :STATE_SIZE] = self.sent_state.view(np.uint8)
+        origin_m = self.alone.position_m.reshape(-1, 2)
+        hearsay.tell(self.bank, self._memory.hearsay, self._turns, origin_m, each, STATE_SIZE)
+        return payloads, size_bytes
 
-    def decode(self, inbox: Inbox) -> Reports:
-        payloads, split = inbox.widened(PREFIX.itemsize).payloads, PREFIX.itemsize
-        self._prefix = np.ascontiguousarray(payloads[:, :split]).view(PREFIX)[:, 0]
-        rest = replace(inbox, payloads=payloads[:, split:], size_bytes=inbox.size_bytes - split)
-        return super().decode(rest)
-
-    def fuse(self, reports: Reports) -> Bools:
-        used = super().fuse(reports)
-        seen, prefix = self.seen, self._prefix[used]
-        reports = reports if used.all() else Reports(*(column[used] for column in reports))
-        fixes.add_heard(
-            self.bank, self.model, seen.step, seen.a2a_ids, seen.a2a_m, reports, self._fix_sums
-        )
-        told = hearsay.decode(prefix["poles"], reports.origin_m)
-        hearsay.listen(self._memory.hearsay, reports.receiver, told)
-        timely = reports.step == seen.step
-        self._heard.append(
-            (reports.receiver[timely], reports.sender[timely], prefix["state"][timely])
-        )
+    def fuse(self, inbox: Inbox, reports: Reports) -> Bools:
+        used, seen = super().fuse(inbox, reports), self.seen
+        hearsay.listen(self._memory.hearsay, reports, used, inbox.payloads, STATE_SIZE)
+        if (timely := used & (reports.step == seen.step)).any():
+            fixes.add_heard(
+                self.bank, self.model, seen.a2a_ids, seen.a2a_m, reports, timely, self._fix_sums
+            )
+            states = inbox.payloads[timely, :STATE_SIZE].view(np.int8)
+            self._heard.append((reports.receiver[timely], reports.sender[timely], states))
         return used
 
     def estimate(self) -> Estimates:
@@ -97,6 +85,6 @@ class FrontEnd(IcpDistributed):
                 position_m, memory.heading, memory.scale_m
             )
         heard = map(np.concatenate, zip(*self._heard, strict=True))
-        frame = np.stack([memory.heading, memory.heading[:, ::-1] * (-1, 1)], axis=-1)
+        frame = (memory.heading @ _TO_FRAME).reshape(-1, 2, 2)
         self.view = View(features, frame, memory.scale_m.copy(), *heard)
         return estimates

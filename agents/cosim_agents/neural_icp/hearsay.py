@@ -10,33 +10,16 @@ import numpy as np
 
 from cosim_agents.compiled import inner, kernel
 from cosim_agents.kalman.joint import POLES_USED, Joint, pick, pole_state, slot_of
-from cosim_protocol.arrays import Floats, Ints
+from cosim_agents.kalman.payload import Reports
+from cosim_protocol.arrays import Bools, Bytes, Floats, Ints
 from cosim_protocol.fleet import EMPTY
 
-SLOTS = 128  # a pole's row in the table is its id modulo this
+SLOTS = 128  # a pole's row in the table is its id modulo this; one more row is scratch
 TOLD = 8  # poles in each payload, in rotation
-ID, X, Y, VARIANCE = range(4)  # the columns of a table, and of what is told
-ENTRY = np.dtype([("pole", "<u2"), ("ticks", "<i2", 2), ("log_variance", "i1")])
+ID, X, Y, VARIANCE = range(4)  # the columns of a table
+# An entry is the id (uint16), x and y from the report's origin (int16) and log variance (int8).
+ENTRY_BYTES = 7
 _TICK_M, _LOG_STEP, _NOBODY = 0.02, 0.1, 0xFFFF
-
-
-def encode(told: Floats, origin_m: Floats) -> np.ndarray:
-    """`told` (..., TOLD, 4) as entries, relative to `origin_m` (..., 2)."""
-    ticks = np.rint((told[..., X : Y + 1] - origin_m[..., None, :]) / _TICK_M)
-    fits = (np.abs(ticks) < 2**15).all(axis=-1) & (told[..., ID] != EMPTY)
-    entries = np.empty(fits.shape, ENTRY)
-    entries["pole"] = np.where(fits, told[..., ID], _NOBODY)
-    entries["ticks"] = np.where(fits[..., None], ticks, 0)
-    entries["log_variance"] = np.rint(np.log(told[..., VARIANCE]) / _LOG_STEP).clip(-127, 127)
-    return entries
-
-
-def decode(entries: np.ndarray, origin_m: Floats) -> Floats:
-    told = np.empty((*entries.shape, 4))
-    told[..., ID] = np.where(entries["pole"] == _NOBODY, EMPTY, entries["pole"].astype(int))
-    told[..., X : Y + 1] = entries["ticks"] * _TICK_M + origin_m[..., None, :]
-    told[..., VARIANCE] = np.exp(entries["log_variance"] * _LOG_STEP)
-    return told
 
 
 @inner
@@ -51,40 +34,50 @@ def _merge(entry: Floats, pole: float, x_m: float, y_m: float, variance: float) 
 
 
 @kernel
-def tell(bank: Joint, tables: Floats, turns: Ints, told: Floats) -> None:
-    """Fill `told` (F, TOLD, 4) with each vehicle's best opinion of its next poles."""
+def tell(
+    bank: Joint, tables: Floats, turns: Ints, origin_m: Floats, payloads: Bytes, start: int
+) -> None:
+    """Write each vehicle's best opinion of its next poles into `payloads` (F, width)."""
     for f in range(len(tables)):
-        joint, table, count = pick(bank, f), tables[f], 0
+        joint, table = pick(bank, f), tables[f]
         for slot in range(joint.counts[POLES_USED]):
             entry = table[joint.pole_ids[slot] % SLOTS]
             if entry[ID] != joint.pole_ids[slot]:
                 entry[ID], entry[VARIANCE] = joint.pole_ids[slot], np.inf
-        for _ in range(SLOTS):
-            turns[f] = (turns[f] + 1) % SLOTS
-            entry, out = table[turns[f]], told[f, count]
-            slot = slot_of(joint.pole_ids, np.int64(entry[ID]))
-            if slot == EMPTY and not (entry[ID] != EMPTY and entry[VARIANCE] < np.inf):
-                continue
-            for column in range(4):
-                out[column] = entry[column]
-            if slot != EMPTY:
-                pole = pole_state(joint, slot)
-                variance = joint.covariance[pole, pole]
-                _merge(out, entry[ID], joint.mean[0, pole], joint.mean[1, pole], variance)
-            count += 1
-            if count == TOLD:
-                break
-        for rest in range(count, TOLD):
-            told[f, rest, ID], told[f, rest, VARIANCE] = EMPTY, 1.0
+        tried = 0
+        for first in range(start, start + TOLD * ENTRY_BYTES, ENTRY_BYTES):
+            words, said = payloads[f, first : first + 6].view(np.int16), table[SLOTS]
+            said[VARIANCE], words[0] = np.inf, _NOBODY
+            while tried < SLOTS and not 0 < said[VARIANCE] < np.inf:
+                tried, turns[f] = tried + 1, (turns[f] + 1) % SLOTS
+                for column in range(4):
+                    said[column] = table[turns[f], column]
+                slot = slot_of(joint.pole_ids, np.int64(said[ID]))
+                if slot != EMPTY:
+                    pole = pole_state(joint, slot)
+                    variance = joint.covariance[pole, pole]
+                    _merge(said, said[ID], joint.mean[0, pole], joint.mean[1, pole], variance)
+            x = np.rint((said[X] - origin_m[f, 0]) / _TICK_M)
+            y = np.rint((said[Y] - origin_m[f, 1]) / _TICK_M)
+            if 0 < said[VARIANCE] < np.inf and abs(x) < 2**15 and abs(y) < 2**15:
+                words[0], words[1], words[2] = np.int64(said[ID]), x, y
+                log_variance = np.rint(np.log(said[VARIANCE]) / _LOG_STEP)
+                payloads[f, first + 6] = np.int64(min(max(log_variance, -127), 127))
 
 
 @kernel
-def listen(tables: Floats, receivers: Ints, told: Floats) -> None:
-    for row, f in enumerate(receivers):
-        for said in told[row]:
-            if said[ID] != EMPTY:
-                entry = tables[f, np.int64(said[ID]) % SLOTS]
-                _merge(entry, said[ID], said[X], said[Y], said[VARIANCE])
+def listen(tables: Floats, reports: Reports, used: Bools, payloads: Bytes, start: int) -> None:
+    for row, f in enumerate(reports.receiver):
+        if not used[row]:
+            continue
+        for first in range(start, start + TOLD * ENTRY_BYTES, ENTRY_BYTES):
+            words = payloads[row, first : first + 6].view(np.int16)
+            pole = words[0] & 0xFFFF
+            if pole != _NOBODY:
+                x_m = reports.origin_m[row, 0] + words[1] * _TICK_M
+                y_m = reports.origin_m[row, 1] + words[2] * _TICK_M
+                variance = np.exp(np.int8(payloads[row, first + 6]) * _LOG_STEP)
+                _merge(tables[f, pole % SLOTS], float(pole), x_m, y_m, variance)
 
 
 @inner
