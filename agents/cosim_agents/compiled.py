@@ -5,11 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core.dispatcher import Dispatcher
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+# numba compiles a function again for each constant that it is called with, unless it is `plain`.
+plain = cast(Callable[[int], int], np.int64)
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",

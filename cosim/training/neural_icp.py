@@ -121,10 +121,12 @@ class NeuralIcpTrainer(TorchTrainer):
         kept = np.arange(max(index + 1 - settings.replayed, 0), index + 1)
         batches = rng.choice(kept, (settings.passes, settings.batch_episodes))
         batches[0, 0] = index
-        sums = sum(
-            self._learn_from(side_by_side([self._recording(int(n)) for n in batch]), rng)
-            for batch in batches
-        )
+        sums = torch.stack(
+            [
+                self._learn_from(side_by_side([self._recording(int(n)) for n in batch]), rng)
+                for batch in batches
+            ]
+        ).sum(dim=0)
         return {"error_ratio": float(sums[0] / sums[1])}
 
     def _rng(self, purpose: str, index: int) -> np.random.Generator:
@@ -134,7 +136,7 @@ class NeuralIcpTrainer(TorchTrainer):
         return record(self.episodes[index], self._rng("links", index))
 
     def _learn_from(self, batch: Recording, rng: np.random.Generator) -> Tensor:
-        steps, vehicles, _ = batch.features.shape
+        steps, vehicles = map(int, batch.features.shape[:2])
         shown = np.ones((vehicles, FEATURES))
         for part, share in WITHOUT.items():
             shown[np.ix_(rng.random(vehicles) < share, PARTS[part])] = 0
@@ -181,7 +183,7 @@ def _loss(correction: Correction, targets: Tensor) -> tuple[Tensor, Tensor]:
     Distance, unlike its square, is not ruled by the rare sharp turn. The deviation is fitted by
     likelihood, apart from the position. Rows without an estimate have a weight of 0.
     """
-    position, velocity, weight = targets.split([2, 2, 1], dim=-1)
+    position, velocity, weight = torch.split(targets, [2, 2, 1], dim=-1)
     error = weight * (position - correction.position)
     distance = torch.linalg.vector_norm(error, dim=-1)
     speed_error = torch.linalg.vector_norm(weight * (velocity - correction.velocity), dim=-1)

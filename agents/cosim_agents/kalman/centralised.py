@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_agents.compiled import inner, kernel
+from cosim_agents.compiled import inner, kernel, plain
 from cosim_agents.kalman.algebra import settle
 from cosim_agents.kalman.joint import (
     COMMON_DRIFT,
@@ -73,7 +73,7 @@ class Icp(Estimator):
         return not self._model.outlier_variance and all((d == d[0]).all() for d in detections)
 
     def _split(self, runs: int) -> None:
-        each = Joint(*(array.repeat(runs, axis=0) for array in self._bank))
+        each = Joint._make(array.repeat(runs, axis=0) for array in self._bank)
         mean = self._bank.mean.reshape(runs, 2, -1)
         self._bank = each._replace(mean=mean, residual=np.zeros((runs, 2)))
 
@@ -103,7 +103,7 @@ def _step(
 ) -> None:  # fmt: skip
     for f in range(len(bank.mean)):
         joint = pick(bank, f)
-        first_pole, first_track = pole_state(joint, np.int64(0)), track_state(model, np.int64(0))
+        first_pole, first_track = pole_state(joint, plain(0)), track_state(model, plain(0))
         advance_common_drift(joint, model)
         for n in range(len(vehicles)):
             track = slot_of(joint.track_ids, vehicles[n])
@@ -117,7 +117,7 @@ def _step(
                 if np.isfinite(gnss_m[f, n, 0]):
                     start_track(joint, model, free, vehicles[n], step, gnss_m[f, n])
                 elif _locate(
-                    joint, joint.pole_ids, first_pole, np.int64(1), a2t_ids[f, n], a2t_m[f, n]
+                    joint, joint.pole_ids, first_pole, plain(1), a2t_ids[f, n], a2t_m[f, n]
                 ) or _locate(
                     joint,
                     joint.track_ids,
@@ -131,7 +131,7 @@ def _step(
             track = slot_of(joint.track_ids, vehicles[n])
             if track == EMPTY:
                 continue
-            fuse_poles(joint, model, track, a2t_ids[f, n], a2t_m[f, n], np.int64(NEVER_SETTLED))
+            fuse_poles(joint, model, track, a2t_ids[f, n], a2t_m[f, n], NEVER_SETTLED)
             fuse_gnss(joint, model, track, step, gnss_m[f, n], velocity_mps[f, n])
             for a, other_id in enumerate(a2a_ids[f, n]):
                 other = slot_of(joint.track_ids, other_id)

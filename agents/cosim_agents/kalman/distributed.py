@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim_agents.compiled import inner, kernel
+from cosim_agents.compiled import inner, kernel, plain
 from cosim_agents.kalman.joint import Joint, Model, free_track, pick, slot_of, track_state
 from cosim_agents.kalman.lone import OWN, IcpEgo
 from cosim_agents.kalman.measurements import (
@@ -18,7 +18,7 @@ from cosim_protocol.arrays import Bools, Bytes, Floats, Ints
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.fleet import EMPTY, Estimates, Inbox, Observations, Offers, Seats
 
-SETTLED_DETECTIONS = 150
+SETTLED_DETECTIONS = plain(150)
 # A vehicle out of sight helps through its GNSS, whose drift has hardly changed in this time.
 UNSEEN_GAP_S = 0.7
 FOLLOWED_S = 2.0  # after its last timely payload, a neighbour is still followed by A2A alone
@@ -131,7 +131,7 @@ def _hear(
 
         advance_track(joint, model, track, sent_step)
         ids, a2t_m = reports.a2t_ids[row], reports.a2t_m[row]
-        fuse_poles(joint, model, track, ids, a2t_m, np.int64(SETTLED_DETECTIONS))
+        fuse_poles(joint, model, track, ids, a2t_m, SETTLED_DETECTIONS)
         fuse_gnss(joint, model, track, step, reports.gnss_m[row], reports.velocity_mps[row])
         if has_a2a:
             theirs, own = track_state(model, track), track_state(model, OWN)

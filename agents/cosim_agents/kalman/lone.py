@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim_agents.compiled import kernel
+from cosim_agents.compiled import kernel, plain
 from cosim_agents.kalman.algebra import settle, variance_of
 from cosim_agents.kalman.joint import VELOCITY, Joint, Model, model_for, new_bank, pick, track_state
 from cosim_agents.kalman.measurements import NEVER_SETTLED, fuse_gnss, fuse_poles
@@ -11,7 +11,7 @@ from cosim_protocol.arrays import Bools, Floats, Ints
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.fleet import EMPTY, Estimates, Estimator, Inbox, Observations, Seats
 
-OWN = np.int64(0)  # a vehicle's own track in its filter
+OWN = plain(0)  # a vehicle's own track in its filter
 
 
 class IcpEgo(Estimator):
@@ -75,7 +75,7 @@ def _observe(
         advance_common_drift(joint, model)
         advance_track(joint, model, OWN, step)
         if len(joint.pole_ids):  # Poles first: they sharpen the prediction that judges the fix.
-            fuse_poles(joint, model, OWN, a2t_ids[r, n], a2t_m[r, n], np.int64(NEVER_SETTLED))
+            fuse_poles(joint, model, OWN, a2t_ids[r, n], a2t_m[r, n], NEVER_SETTLED)
         fuse_gnss(joint, model, OWN, step, gnss_m[r, n], velocity_mps[r, n])
 
 

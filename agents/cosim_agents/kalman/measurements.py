@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim_agents.compiled import inner
+from cosim_agents.compiled import inner, plain
 from cosim_agents.kalman.algebra import correct, project, transform
 from cosim_agents.kalman.joint import (
     COMMON_DRIFT,
@@ -20,7 +20,7 @@ from cosim_protocol.fleet import EMPTY
 
 OUTLIER_GATE = 13.8  # χ² with two degrees of freedom: one good fix in 1000 fails it
 TOP_SPEED_MPS = 30.0
-NEVER_SETTLED = 2**62
+NEVER_SETTLED = plain(2**62)
 
 
 @inner
@@ -34,7 +34,7 @@ def fuse_difference(joint: Joint, plus: int, minus: int, measured: Floats, varia
     _load(joint, measured)
     joint.terms[0], joint.terms[1] = plus, minus
     joint.weights[0], joint.weights[1] = 1.0, -1.0
-    correct(joint, project(joint, np.int64(2)) + variance)
+    correct(joint, project(joint, plain(2)) + variance)
 
 
 @inner
@@ -46,7 +46,7 @@ def fuse_gnss(
     if np.isfinite(velocity_mps[0]) and np.isfinite(model.velocity_variance):
         _load(joint, velocity_mps)
         joint.terms[0], joint.weights[0] = state + VELOCITY, 1.0
-        correct(joint, project(joint, np.int64(1)) + model.velocity_variance)
+        correct(joint, project(joint, plain(1)) + model.velocity_variance)
     if not np.isfinite(fix_m[0]):
         return
     _load(joint, fix_m)
@@ -139,7 +139,7 @@ def _fuse_mean_of_settled(
 @inner
 def squared_range_m2(joint: Joint, model: Model, x_m: float, y_m: float) -> float:
     """From the first track."""
-    own = track_state(model, np.int64(0))
+    own = track_state(model, plain(0))
     return float((x_m - joint.mean[0, own]) ** 2 + (y_m - joint.mean[1, own]) ** 2)
 
 
