@@ -1,5 +1,6 @@
 """GNSS, vehicle-to-vehicle (A2A) and vehicle-to-pole (A2T) measurements: Eqs. 2-4."""
 
+import math
 from collections.abc import Sequence
 from functools import cache, partial
 
@@ -105,9 +106,10 @@ class Sensors:
         """d <- ρ d + sqrt(1 - ρ²) w with ρ = exp(-step_s / time), stationary from step 0."""
         common_share = self._settings.gnss_common_share
         common = normal_pairs(self._keys("common drift"), step)
-        push = common_share**0.5 * common + (1 - common_share) ** 0.5 * self._normal(step, "drift")
-        kept = np.exp(-self._step_s / self._settings.gnss_drift_time_s) if step else 0.0
-        self._drift = kept * self._drift + np.sqrt(1 - kept**2) * push
+        own = self._normal(step, "drift")
+        push = math.sqrt(common_share) * common + math.sqrt(1 - common_share) * own
+        kept = math.exp(-self._step_s / self._settings.gnss_drift_time_s) if step else 0.0
+        self._drift = kept * self._drift + math.sqrt(1 - kept**2) * push
         return self._drift
 
     def _next_outages(self, step: int, frame: Frame) -> Bools:

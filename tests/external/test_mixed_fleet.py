@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 
-import numpy as np
 from scipy import stats
 
 from cosim.results.result import load_result
