@@ -27,7 +27,6 @@ HIGHWAY = SIDELINK | {
     "channel.sidelink.antenna_height_m": 1.5,
     "channel.sidelink.antenna_gain_db": 0.0,
     "channel.sidelink.power_dbm": 20.0,
-    "channel.sidelink.keep_probability": 0.0,  # their vehicles select anew about once a second
 }
 WARM_UP_STEPS = 15  # by then every first reservation has run out
 HIGHWAY_DISTANCES_M = (100, 200, 300, 400, 500)

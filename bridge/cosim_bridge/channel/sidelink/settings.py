@@ -53,7 +53,7 @@ class SidelinkSettings(Settings):
     """The payload that one subchannel carries in one slot."""
     window_s: float = Field(0.1, gt=0, le=10)
     """The shortest selection window: on a quiet channel, a packet arrives within this time."""
-    keep_probability: float = Field(0.8, ge=0, le=1)
+    keep_probability: float = Field(0.0, ge=0, le=1)
     """The chance that a reservation which has run out is renewed in place."""
 
     @property
