@@ -59,12 +59,16 @@ class ReportCodec:
     def decode(self, inbox: Inbox, vehicles: Ints) -> Reports:
         """`vehicles` are the ids on the N axis."""
         rows, most = len(inbox), min(self._detections_in(inbox.size_bytes.max()), self._room)
+        origin_m, gnss_m, velocity_mps, a2a_m = np.full((4, rows, 2), np.nan)
         reports = Reports(
             inbox.run * len(vehicles) + inbox.receiver,
             inbox.sender,
             inbox.sent_step,
             np.zeros(rows, np.int64),
-            *np.full((4, rows, 2), np.nan),
+            origin_m,
+            gnss_m,
+            velocity_mps,
+            a2a_m,
             np.full((rows, most), EMPTY),
             np.empty((rows, most, 2)),
         )

@@ -52,7 +52,7 @@ def tell(
                 tried, turns[f] = tried + 1, (turns[f] + 1) % SLOTS
                 for column in range(4):
                     said[column] = table[turns[f], column]
-                slot = slot_of(joint.pole_ids, np.int64(said[ID]))
+                slot = slot_of(joint.pole_ids, int(said[ID]))
                 if slot != EMPTY:
                     pole = pole_state(joint, slot)
                     variance = joint.covariance[pole, pole]

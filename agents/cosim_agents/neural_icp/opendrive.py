@@ -83,7 +83,7 @@ def _shape(shape: Element, run_m: Floats) -> NDArray[np.complex128]:
             p = run_m if shape.get("pRange") == "arcLength" else run_m / length_m
             u, v = (polyval(p, _numbers(shape, f"a{c} b{c} c{c} d{c}")) for c in "UV")
             curve = u + 1j * v
-        return np.interp(run_m, np.r_[0, np.abs(np.diff(curve)).cumsum()], curve)
+        return np.interp(run_m, np.r_[0, np.abs(np.diff(curve)).cumsum()], curve).astype(complex)
     # A line, an arc and a spiral all have a curvature that changes evenly.
     names = {"line": "", "arc": "curvature curvature", "spiral": "curvStart curvEnd"}[kind]
     first, last = _numbers(shape, names) or (0, 0)
