@@ -29,13 +29,14 @@ DATA = os.environ.get("COSIM_REFERENCE_DATA")
 def measure(vehicles):
     scenario = load_scenario("town10", [f"world.vehicles={vehicles}"], carla="127.0.0.1")
     with open_carla(scenario.carla, scenario.world) as world:
-        client, snapshots, fleet = carla.Client("127.0.0.1", 2000, 1), [], Fleet(vehicles)
+        client = carla.Client("127.0.0.1", 2000, 1)
         observed = client.get_world()
+        snapshots, fleet = [], Fleet(observed, vehicles)
         callback = observed.on_tick(snapshots.append)
         frames = list(islice(world.frames(), STEPS))
         observed.remove_on_tick(callback)
         for vehicle in observed.get_actors().filter("vehicle.*"):
-            fleet.enrol(vehicle)
+            fleet.enrol(vehicle.id)
     snapshots = snapshots[::4]
     simulator = Simulator(scenario, world)
     with tempfile.TemporaryDirectory() as folder, TraceWriter(Path(folder), world.scene, 0.2) as w:

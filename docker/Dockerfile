@@ -19,9 +19,10 @@ RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu "$(gr
 COPY . .
 RUN pip install --no-deps . && install -m 755 docker/bridge.sh /usr/local/bin/compose-bridge
 
-# Any user can write to this home, where numba and CARLA's client keep their caches.
-ENV HOME=/tmp PYTHONUNBUFFERED=1
+# Any user may run the image, so any user can write to the caches. CARLA's client has one at home.
+ENV NUMBA_CACHE_DIR=/var/cache/cosim HOME=/tmp PYTHONUNBUFFERED=1
 WORKDIR /tmp
+RUN python -m cosim.warm_up && chmod -R a+rwX "$NUMBA_CACHE_DIR"
 USER cosim
 ENTRYPOINT ["cosim"]
 CMD ["--help"]

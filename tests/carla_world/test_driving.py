@@ -1,5 +1,6 @@
 """A healthy server. Tests that take `served` also run against a real one."""
 
+import shutil
 import signal
 from contextlib import closing
 
@@ -12,14 +13,23 @@ from tests.carla_world.lab import Lab, finish, only_error, succeeded, wait_for_r
 from tests.carla_world.standin.towns import LAMP_FEET_M
 
 
+def record_repeatably(lab, steps, out, **tables):
+    """Again if Traffic Manager's rare race struck, after which a seed does not repeat."""
+    for _ in range(3):
+        done = succeeded(lab.cosim(*recording(steps, out=out, **tables), "--seed", 1))
+        if "Traffic Manager is stuck" not in done.stderr:
+            return
+        shutil.rmtree(lab.folder / out)
+
+
 @pytest.fixture(scope="module")
 def ring(tmp_path_factory):
     """Three recordings, one after another from one server, in a folder with an awkward name."""
     with closing(Lab(tmp_path_factory.mktemp("café ring"))) as lab:
         lab.standin()
         (lab.folder / "carla.py").write_text("raise SystemExit('not the library')")
-        succeeded(lab.cosim(*recording(100, out="first"), "--seed", 1))
-        succeeded(lab.cosim(*recording(40, out="again", world={"poles": 5}), "--seed", 1))
+        record_repeatably(lab, 100, "first")
+        record_repeatably(lab, 40, "again", world={"poles": 5})
         other = recording(3, out="other", carla={"occluders": ["Fences"]}, world={"town": "RING"})
         succeeded(lab.cosim(*other, "--seed", 2))
         return {name: recorded(lab, name) for name in ("first", "again", "other")}

@@ -1,5 +1,7 @@
 """Each way in which a server or the client library is known to fail."""
 
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 
 from cosim_bridge.worlds.base import DEFAULT_SIZE_M
-from tests.carla_world.checks import assert_on_the_ring, recorded, recording
+from tests.carla_world.checks import assert_motion_agrees, assert_on_the_ring, recorded, recording
 from tests.carla_world.lab import Lab, finish, only_error, succeeded, wait_for_rows, wait_until
 
 pytestmark = pytest.mark.carla
@@ -121,19 +123,35 @@ def lost_wakeups(tmp_path_factory):
     return str(library)
 
 
-def test_a_tick_that_hangs_for_good_is_cleaned_up(lab, lost_wakeups):
-    lab.standin()
+def test_a_stuck_traffic_manager_is_replaced_without_losing_a_step(lab, lost_wakeups):
+    lab.standin("lose-vehicle", after=60)
     before = lab.server_state()
-    done = lab.cosim(*recording(100, carla=IMPATIENT), LD_PRELOAD=lost_wakeups)
-    assert "client library hung for 2 s while driving" in only_error(done)
-    assert recorded(lab).steps > 10
+    done = succeeded(lab.cosim(*recording(65, carla={"timeout_s": 4}), LD_PRELOAD=lost_wakeups))
+    assert done.stderr.count("Traffic Manager is stuck") >= 2
+    trace = recorded(lab)
+    assert np.isfinite(trace.yaw_deg[-1]).tolist() == [False] + [True] * 19
+    assert trace.steps == 65
+    assert_on_the_ring(trace)
+    assert_motion_agrees(trace)
+    assert np.nanmedian(np.linalg.norm(trace.velocity_mps[-1], axis=1)) > 3
     assert lab.server_state() == before
 
 
-def test_a_hung_client_cleans_up_after_the_bridge_is_killed(lab, lost_wakeups):
+def test_a_client_that_hangs_otherwise_is_cleaned_up(lab):
     lab.standin()
     before = lab.server_state()
-    process = lab.start_cosim(*recording(100), LD_PRELOAD=lost_wakeups)
+    process = lab.start_cosim(*recording(100_000, carla=IMPATIENT))
+    wait_for_rows(lab.folder / "trace", 100)
+    os.kill(*lab.strays(), signal.SIGSTOP)
+    assert "client library hung for 2 s while driving" in only_error(finish(process))
+    assert recorded(lab).steps >= 5
+    assert lab.server_state() == before
+
+
+def test_a_stuck_client_cleans_up_after_the_bridge_is_killed(lab, lost_wakeups):
+    lab.standin()
+    before = lab.server_state()
+    process = lab.start_cosim(*recording(100, carla={"timeout_s": 300}), LD_PRELOAD=lost_wakeups)
     wait_for_rows(lab.folder / "trace", 19 * 20)
     time.sleep(0.5)  # for the client to reach the tick that hangs
     process.kill()

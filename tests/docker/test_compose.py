@@ -22,6 +22,8 @@ def test_the_image_is_not_root_and_holds_only_what_it_needs(engine, checkout):
     assert inside("id -u") == "1000\n"
     assert "nvidia" not in inside("pip list")
     assert not {"private.txt", "tests", "results", ".git"} & set(inside("ls -A /usr/src/*").split())
+    batch = "touch now; cosim batch --agent icp --runs 1 --steps 3 >&2"
+    assert not inside(f"{batch} && find $NUMBA_CACHE_DIR -name '*.nbc' -newer now")
     assert int(inside("du -sm /opt/cosim").split()[0]) < 2000
 
 

@@ -81,8 +81,8 @@ class Child:
 
     def stop(self) -> bool:
         """Ask the child to end, and say whether it cleaned up."""
-        with contextlib.suppress(OSError):
-            cast(IO[bytes], self._process.stdin).write(b"stop")
+        with contextlib.suppress(OSError), cast(IO[bytes], self._process.stdin) as pipe:
+            pipe.write(b"stop")  # closing is not enough if a fork of ours holds the pipe too
         try:
             for _ in self.messages(GRACE_S):
                 pass

@@ -13,6 +13,15 @@ ServerSettings = dict[str, bool | int | float | None]
 GRACE_S = 3.0  # for a client that was told to stop to clean up by itself
 
 
+@dataclass
+class Place:
+    """How far a simulation of ours has come."""
+
+    actor_ids: list[int]
+    tick: int  # negative in the warm-up
+    frame: int = 0  # the server's number for that tick
+
+
 class Job(BaseModel):
     """The client's whole input."""
 
@@ -23,6 +32,9 @@ class Job(BaseModel):
     rescue: bool = False
     """Only find out how the server is, and undo what a failed client left there."""
     original: ServerSettings | None = None
+    """The server's own settings, if an earlier client has changed them."""
+    place: Place | None = None
+    """Where to go on from."""
 
     def command(self) -> list[str]:
         # -P: a `carla` folder in the working directory must not shadow the library.

@@ -34,10 +34,10 @@ class Supervisor:
             if isinstance(message, CosimError):
                 raise message
             if isinstance(message, Notice):
-                self._say(message.text)
+                self.say(message.text)
             elif isinstance(message, Stage) and message.doing != self._doing:
                 self._doing = message.doing
-                self._say(message.doing)
+                self.say(message.doing)
         self._child = None
         fate = child.kill()
         raise CosimError(self._explain(fate, self._rescue(child.original)))
@@ -47,7 +47,7 @@ class Supervisor:
         if child is None or child.stop() or child.original is None:
             return
         if self._rescue(child.original) is Health.SILENT:
-            self._say("no answer, so our vehicles and settings remain; restart the server")
+            self.say("no answer, so our vehicles and settings remain; restart the server")
 
     def _rescue(self, original: ServerSettings | None) -> Health:
         rescuer = Child(self._job.rescuing(original))
@@ -73,5 +73,5 @@ class Supervisor:
             "higher carla.timeout_s or carla.load_timeout_s if the server is slow."
         )
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         print(f"{self._server}: {text}", file=sys.stderr, flush=True)

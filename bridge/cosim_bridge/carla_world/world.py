@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from cosim_bridge.carla_world.messages import Job
 from cosim_bridge.carla_world.settings import CarlaSettings
 from cosim_bridge.carla_world.supervisor import Supervisor
@@ -23,7 +25,13 @@ class CarlaWorld:
     _client: Supervisor
 
     def frames(self) -> Iterator[Frame]:
-        return (self._client.receive(Frame) for _ in range(self.steps))
+        was_present = np.zeros(self.vehicles, bool)
+        for step in range(self.steps):
+            frame = self._client.receive(Frame)
+            for gone in np.flatnonzero(was_present & ~frame.present):
+                self._client.say(f"vehicle {gone} was removed, and leaves the run at step {step}")
+            was_present = frame.present
+            yield frame
 
 
 @contextmanager

@@ -52,6 +52,8 @@ class Server:
         connection.close()
 
     def welcome_subscriber(self, connection):
+        # A subscriber that stops reading soon stalls the server.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 14)
         return lambda _stream_id: self.subscribers.add(connection)
 
     def welcome_caller(self, connection):

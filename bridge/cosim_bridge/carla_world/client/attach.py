@@ -71,7 +71,7 @@ def _frames(
     world: carla.World, snapshots: Iterator[carla.WorldSnapshot], job: Job, link: Link
 ) -> Iterator[Frame]:
     """One frame per step of simulated time, whatever the owner's own step is."""
-    fleet, seen = Fleet(job.vehicles), set[int]()
+    fleet, seen = Fleet(world, job.vehicles), set[int]()
     first, step_s = next(snapshots), job.world.step_s
     due_s = first.timestamp.elapsed_seconds
     for before, after in pairwise(chain([first, first], snapshots)):
@@ -100,7 +100,7 @@ def _enrol_newcomers(
     room = fleet.rows - len(fleet.actor_ids)
     for vehicle in vehicles[:room]:
         link.send(Notice(f"actor {vehicle.id} is vehicle {len(fleet.actor_ids)}"))
-        fleet.enrol(vehicle)
+        fleet.enrol(vehicle.id)
     if ignored := len(vehicles[room:]):
         link.send(Notice(f"ignoring {ignored} more, since world.vehicles is {fleet.rows}"))
 

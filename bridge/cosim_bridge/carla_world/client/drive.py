@@ -10,23 +10,39 @@ import numpy as np
 from cosim_bridge.carla_world.client.fleet import Fleet
 from cosim_bridge.carla_world.client.link import Link, Stopped
 from cosim_bridge.carla_world.client.scenery import read_scene
-from cosim_bridge.carla_world.client.server import ROLE, configure, connect, restore
+from cosim_bridge.carla_world.client.server import ROLE, configure, connect, new_client, restore
 from cosim_bridge.carla_world.client.traffic_manager import TrafficManager
-from cosim_bridge.carla_world.messages import Job, Notice, ServerSettings, Stage
+from cosim_bridge.carla_world.messages import Job, Notice, Place, ServerSettings, Stage
 from cosim_protocol.errors import CosimError
 
 LONGEST_TICK_S = 0.05  # what Traffic Manager's controller is tuned for
+PATIENCE = 0.1  # the share of a step's timeout after which Traffic Manager counts as stuck
+RESTARTING = "Traffic Manager is stuck; the run goes on, but its seed will not repeat this traffic"
 MAP_ALIASES = {"town10": "town10hd"}
 
 
 def drive(job: Job, link: Link) -> None:
     """Run to the end and clean up. After a fault, a new process cleans up instead."""
+    client, traffic, place = _resume(job, job.place, link) if job.place else _begin(job, link)
+    with contextlib.suppress(Stopped):
+        _run(client, traffic, place, job, link)
+    if traffic.stuck:
+        link.post(Notice(RESTARTING))
+        link.become(job.model_copy(update={"original": link.original, "place": place}))
+    traffic.shut_down()
+    restore(client, link.original or {})
+
+
+def _ticks_per_step(job: Job) -> int:
+    return math.ceil(job.world.step_s / LONGEST_TICK_S - 1e-9)
+
+
+def _begin(job: Job, link: Link) -> tuple[carla.Client, TrafficManager, Place]:
     client = connect(job.carla, link)
     town = _map_name(client, job.world.town)
-    ticks = math.ceil(job.world.step_s / LONGEST_TICK_S - 1e-9)
     lockstep: ServerSettings = {
         "synchronous_mode": True,
-        "fixed_delta_seconds": job.world.step_s / ticks,
+        "fixed_delta_seconds": job.world.step_s / _ticks_per_step(job),
         "no_rendering_mode": not job.carla.rendering,
         "substepping": True,
         "max_substep_delta_time": 0.01,
@@ -35,27 +51,50 @@ def drive(job: Job, link: Link) -> None:
     link.send(Stage(f"loading {town}", job.carla.load_timeout_s))
     client.set_timeout(job.carla.load_timeout_s)
     found = client.get_world().get_settings()
-    original = {name: getattr(found, name) for name in lockstep}
-    link.taking_over(original)
+    link.taking_over({name: getattr(found, name) for name in lockstep})
     configure(client.get_world(), lockstep)
-    client.load_world(town, reset_settings=False)  # even if loaded, for a repeatable start
+    world = client.load_world(town, reset_settings=False)  # even if loaded, to start repeatably
+    world.tick()  # the environment objects are listed once the level has ticked
+    roads = world.get_map()
+    scene = read_scene(world, roads, job.carla)
 
+    link.post(Stage("spawning vehicles", job.carla.load_timeout_s))
     rng = np.random.default_rng(job.world.traffic_seed)
-    traffic = TrafficManager(client, int(rng.integers(2**31)))
-    with contextlib.suppress(Stopped):
-        traffic.tick()  # the environment objects are listed once the level has ticked
-        roads = client.get_world().get_map()
-        scene = read_scene(client.get_world(), roads, job.carla)
-        link.send(spawning := Stage("spawning vehicles", job.carla.load_timeout_s))
-        fleet = _spawn(client, traffic, roads, job.vehicles, rng)
-        for _ in range(ticks * round(job.carla.warm_up_s / job.world.step_s)):
-            link.send(spawning)  # a sign of life
-            traffic.tick()
-        link.send(scene)
-        client.set_timeout(job.carla.timeout_s)
-        _sample(traffic, fleet, ticks, job, link)
-    traffic.shut_down()
-    restore(client, original)
+    traffic = TrafficManager(client, job.carla.timeout_s * PATIENCE, int(rng.integers(2**31)))
+    actor_ids = _spawn(client, traffic, roads, job.vehicles, rng)
+    link.post(scene)
+    warm_up_ticks = _ticks_per_step(job) * round(job.carla.warm_up_s / job.world.step_s)
+    return client, traffic, Place(actor_ids, tick=-warm_up_ticks)
+
+
+def _resume(job: Job, place: Place, link: Link) -> tuple[carla.Client, TrafficManager, Place]:
+    """Go on where a stuck process left off. The server has stood still meanwhile."""
+    link.post(Stage("restarting Traffic Manager", job.carla.load_timeout_s))
+    client = new_client(job.carla, job.carla.timeout_s)
+    traffic = TrafficManager(client, job.carla.timeout_s * PATIENCE)
+    for vehicle in client.get_world().get_actors(place.actor_ids):
+        vehicle.set_autopilot(True, traffic.port)
+    return client, traffic, place
+
+
+def _run(client: carla.Client, traffic: TrafficManager, place: Place, job: Job, link: Link) -> None:
+    """Tick and sample, keeping `place` up to date, until the end or until `traffic` is stuck."""
+    fleet, ticks = Fleet(client.get_world(), job.vehicles), _ticks_per_step(job)
+    for actor_id in place.actor_ids:
+        fleet.enrol(actor_id)
+    client.set_timeout(job.carla.timeout_s)
+    driving = Stage("driving", job.carla.timeout_s)
+    link.send(driving)
+    while place.tick < ticks * job.steps and not traffic.stuck:
+        snapshot = traffic.tick()
+        if place.tick >= ticks and snapshot.frame != place.frame + 1:
+            raise CosimError(
+                "Another client ticked CARLA or changed its settings, so the steps are no longer "
+                "evenly spaced. Let only one client control the server."
+            )
+        place.tick, place.frame = place.tick + 1, snapshot.frame
+        if place.tick % ticks == 0:
+            link.send(fleet.frame(snapshot) if place.tick > 0 else driving)
 
 
 def _map_name(client: carla.Client, town: str) -> str:
@@ -73,7 +112,7 @@ def _spawn(
     roads: carla.Map,
     vehicles: int,
     rng: np.random.Generator,
-) -> Fleet:
+) -> list[int]:
     world, command = client.get_world(), carla.command
     models = sorted(world.get_blueprint_library().filter("vehicle.*"), key=lambda b: b.id)
     cars = [model for model in models if _base_type(model) == "car"] or models
@@ -95,30 +134,9 @@ def _spawn(
             f"{roads.name} has room for only {len(actor_ids)} of {vehicles} vehicles. "
             "Lower world.vehicles, or choose a larger town."
         )
-    fleet = Fleet(vehicles)
-    for vehicle in world.get_actors(actor_ids):
-        fleet.enrol(vehicle)
-    return fleet
+    return actor_ids
 
 
 def _base_type(model: carla.ActorBlueprint) -> str:
     known = model.has_attribute("base_type")
     return str(model.get_attribute("base_type").as_str()).lower() if known else ""
-
-
-def _sample(traffic: TrafficManager, fleet: Fleet, ticks: int, job: Job, link: Link) -> None:
-    link.send(Stage("driving", job.carla.timeout_s))
-    was_present, previous = np.ones(fleet.rows, bool), None
-    for step in range(job.steps):
-        for _ in range(ticks):
-            snapshot = traffic.tick()
-        if previous is not None and snapshot.frame != previous + ticks:
-            raise CosimError(
-                f"Another client ticked CARLA or changed its settings before step {step}, so the "
-                "steps are no longer evenly spaced. Let only one client control the server."
-            )
-        frame = fleet.frame(snapshot)
-        for vehicle in np.flatnonzero(was_present & ~frame.present):
-            link.send(Notice(f"vehicle {vehicle} was removed, and leaves the run at step {step}"))
-        link.send(frame)
-        was_present, previous = frame.present, snapshot.frame

@@ -11,18 +11,22 @@ LEAST_SIZE_M = 0.1  # CARLA gives some vehicles boxes of no width
 class Fleet:
     """Vehicles in the order of their enrolment, which gives each its row."""
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self, world: carla.World, rows: int) -> None:
+        self._world = world
         self.rows = rows
         self.actor_ids: list[int] = []
         self._size_m = np.full((rows, 2), np.nan)
         self._centre_m = np.zeros(rows, complex)  # of the body, in the vehicle's own frame
 
-    def enrol(self, vehicle: carla.Vehicle) -> None:
-        row, box = len(self.actor_ids), vehicle.bounding_box  # each access costs a call
+    def enrol(self, actor_id: int) -> None:
+        row, vehicle = len(self.actor_ids), self._world.get_actor(actor_id)
+        self.actor_ids.append(actor_id)
+        if vehicle is None:  # already removed
+            return
+        box = vehicle.bounding_box  # each access costs a call
         size_m = 2 * np.abs([box.extent.x, box.extent.y])
         self._size_m[row] = np.where(size_m >= LEAST_SIZE_M, size_m, DEFAULT_SIZE_M)
         self._centre_m[row] = complex(box.location.x, -box.location.y)
-        self.actor_ids.append(vehicle.id)
 
     def frame(self, snapshot: carla.WorldSnapshot) -> Frame:
         """Only the snapshot can be trusted: a removed actor claims to be alive at the origin."""

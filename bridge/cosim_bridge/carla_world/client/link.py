@@ -5,6 +5,7 @@ import os
 import pickle
 import threading
 import time
+from typing import NoReturn
 
 from cosim_bridge.carla_world.messages import GRACE_S, Job, ServerSettings, TakingOver
 
@@ -19,7 +20,7 @@ class Link:
         self._pipe = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
         self._stopped = False
-        self._original: ServerSettings | None = None
+        self.original: ServerSettings | None = None
 
     def post(self, message: object) -> None:
         """Send, whether or not the bridge still listens."""
@@ -33,19 +34,30 @@ class Link:
         self.post(message)
 
     def taking_over(self, original: ServerSettings) -> None:
-        self._original = original
+        self.original = original
         self.send(TakingOver(original))
 
+    def become(self, job: Job) -> NoReturn:
+        """Replace this process, stuck threads and all, by a new client on the same pipes."""
+        os.dup2(self._pipe.fileno(), 1)
+        # The library's sockets would stay open, and an unread stream stalls the server.
+        for descriptor in range(3, 1024):
+            with contextlib.suppress(OSError):
+                os.set_inheritable(descriptor, False)
+        command = job.command()
+        os.execv(command[0], command)
+
     def watch_parent(self, job: Job) -> None:
-        """Stop when standard input speaks or closes, even if the main thread is stuck in the library."""
+        """Stop when standard input speaks or closes, even if the main thread is stuck."""
+
+        self.original = job.original
 
         def watch() -> None:
             os.read(0, 1)
             self._stopped = True
-            if self._original is None:
+            if self.original is None:
                 os._exit(0)
             time.sleep(2 * GRACE_S)  # a living bridge has killed us by now
-            command = job.rescuing(self._original).command()
-            os.execv(command[0], command)
+            self.become(job.rescuing(self.original))
 
         threading.Thread(target=watch, daemon=True).start()

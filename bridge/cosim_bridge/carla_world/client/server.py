@@ -40,7 +40,7 @@ def connect(settings: CarlaSettings, link: Link) -> carla.Client:
         time.sleep(RETRY_S)
 
 
-def _new_client(settings: CarlaSettings, timeout_s: float) -> carla.Client:
+def new_client(settings: CarlaSettings, timeout_s: float) -> carla.Client:
     """Always a new one: a client that has failed to connect never recovers."""
     settings.knock(timeout_s)
     client = carla.Client(*settings.host_and_port, worker_threads=1)  # keeps frames in order
@@ -50,7 +50,7 @@ def _new_client(settings: CarlaSettings, timeout_s: float) -> carla.Client:
 
 def _ready_client(settings: CarlaSettings, timeout_s: float) -> carla.Client:
     try:
-        client = _new_client(settings, timeout_s)
+        client = new_client(settings, timeout_s)
     except OSError as error:
         raise NotReady(
             f"nothing is listening there ({error.strerror or error}). Start the server or "
@@ -122,7 +122,7 @@ def rescue(job: Job, link: Link) -> None:
     """Report the server's health, and restore it if a failed client had taken it over."""
     link.post(Stage("cleaning up", 2 * job.carla.timeout_s + GRACE_S))
     try:
-        client = _new_client(job.carla, job.carla.timeout_s)
+        client = new_client(job.carla, job.carla.timeout_s)
         client.get_available_maps()
         if job.original is not None:
             restore(client, job.original)
