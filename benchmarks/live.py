@@ -84,6 +84,11 @@ def each_ms(work, count):
     return 1000 * (time.perf_counter() - start_s) / count
 
 
+def cpu_s():
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(each.cpu_times()[:2]) for each in family)
+
+
 def against_bare_zeromq():
     with bare_lockstep(20) as round_trips, live_run("kf-gnss") as steps:
         # In turns, so that both meet the same load.
@@ -97,7 +102,9 @@ def against_bare_zeromq():
 
 def real_time(name, agent, count, *assignments, at_least=None, at_most_gb=None):
     with live_run(agent, *assignments) as steps:
+        before_s = cpu_s()
         show(f"{name}: faster than real time", 200 / each_ms(steps, count), "x", at_least=at_least)
+        show(f"{name}: CPU time of all in a step", 1000 * (cpu_s() - before_s) / count, "ms")
         show(f"{name}: all processes (PSS)", memory_gb(psutil.Process()), "GB", at_most=at_most_gb)
 
 

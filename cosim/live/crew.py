@@ -27,8 +27,8 @@ Placement = Literal["here", "launched", "awaited"]
 class Crew:
     """The agents of a scenario. Processes and connections are kept from run to run.
 
-    Make it before the world is loaded, so that both load at once. `name`, `groups` and
-    `centralised` describe the latest `fleet`.
+    Make it before the world is loaded, so that both load at once. Its attributes describe
+    the latest `fleet`.
     """
 
     def __init__(self, scenario: Scenario, placement: Placement = "here") -> None:
@@ -45,6 +45,7 @@ class Crew:
         self.name = scenario.agent.name
         self.groups: dict[str, list[int]] = {}  # empty unless the scenario has groups
         self.centralised = False
+        self.guests: list[str] = []  # who drives a group, where the scenario does not say it
 
     def __enter__(self) -> Self:
         return self
@@ -126,6 +127,10 @@ class Crew:
         names = {hello.name for hello in hellos.values()}
         names |= {str(group.agent) for group in groups if group not in wired}
         self.name = "mixed" if self.groups else " + ".join(sorted(names))
+        self.guests = []
+        for group, vehicles in wired.items() if self.groups else ():
+            if (own := {hellos[vehicle].name for vehicle in vehicles}) != {group.agent}:
+                self.guests.append(f"{group.name} is driven by {' + '.join(sorted(own))}")
         self._fleet_size = fleet_size
 
 

@@ -39,5 +39,5 @@ def run_live(
             crew.centralised,
             crew.groups,
             stopped=lambda: running.__exit__(*sys.exc_info()),
-            notes=lambda: crew.faults,
+            notes=lambda: [*crew.guests, *crew.faults],
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from math import isnan, nan
+from math import hypot, nan
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from cosim_protocol.agent import header_for
 from cosim_protocol.arrays import Bytes, Ints
 from cosim_protocol.codec import Message
 from cosim_protocol.fleet import EMPTY, Estimator, Inbox, Observations, Offers, Seats
-from cosim_protocol.messages import Start
+from cosim_protocol.messages import MAX_MAGNITUDE, Start
 
 _NO_PAIR, _ZERO, _NOBODY = (nan, nan), (0.0, 0.0), (EMPTY,)
 _ABSENT: Message = {
@@ -117,11 +117,11 @@ class EstimatorDriver:
         return [
             {
                 **header_for(requests[vehicle]),
-                "position_m": None if isnan(sum(position_m)) else position_m,
-                "velocity_mps": None if isnan(sum(velocity_mps)) else velocity_mps,
-                "covariance_m2": None if isnan(covariance_m2[0][0]) else covariance_m2,
+                "position_m": position_m if _is_sane(*position_m) else None,
+                "velocity_mps": velocity_mps if _is_sane(*velocity_mps) else None,
+                "covariance_m2": (upper, lower) if _is_sane(*upper, *lower) else None,
             }
-            for vehicle, position_m, velocity_mps, covariance_m2 in rows
+            for vehicle, position_m, velocity_mps, (upper, lower) in rows
             if vehicle in requests
         ]
 
@@ -132,6 +132,11 @@ def stacked(payloads: Sequence[bytes]) -> tuple[Bytes, Ints]:
     width = max(sizes, default=0)
     joined = bytearray().join([each.ljust(width, b"\0") for each in payloads])
     return np.frombuffer(joined, np.uint8).reshape(len(sizes), width), np.array(sizes, np.int64)
+
+
+def _is_sane(*numbers: float) -> bool:
+    """False for NaN, and for a filter that has diverged: that must not end everyone's run."""
+    return hypot(*numbers) <= MAX_MAGNITUDE
 
 
 def _arrays(seen: Message, neighbours: Sequence[int], present: bool = True) -> Observations:

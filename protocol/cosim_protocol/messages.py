@@ -33,7 +33,7 @@ ErrorCode = Literal[
 
 class Model(BaseModel):
     # Python's constructors refuse a misspelt field; the decoders ignore unknown ones.
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
 class Header(Model):

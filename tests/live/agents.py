@@ -59,6 +59,25 @@ class Dawdling(Gossip):
         return super().offer(round_index)
 
 
+class Forger(Echo):
+    """Sends back what it hears, damaged. A test gives it the format of its victims."""
+
+    heard = b""
+
+    def offer(self, round_index):
+        draws = random.Random(f"{self.seed} {self.seen.step} {round_index}")
+        data = bytearray(self.heard)
+        for _ in range(draws.choice([1, 1, 5, 100])):
+            place = draws.randrange(len(data) + 1)
+            data[place : place + 2] = draws.choice([b"\xff\x7f", b"\x7e\x7e", draws.randbytes(2)])
+        size = draws.choice([len(self.heard)] * 4 + [draws.randrange(2 * len(data))])
+        return Offer(data=bytes(data * 2)[:size], want=self.seen.neighbours)
+
+    def receive(self, payloads):
+        for each in payloads:
+            self.heard = each.data
+
+
 class Troubled(Echo):
     """Vehicle 1 gets into the `trouble` that the options name, in step 3."""
 

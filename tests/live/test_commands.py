@@ -78,7 +78,9 @@ def test_the_halves_make_a_run_and_the_secret_stays_out_of_it(tmp_path):
             subprocess.run([sys.executable, EXAMPLE], env=variables, check=True)
             output = agents.finish() + bridge.finish()
     assert (denied.returncode, agents.returncode, bridge.returncode) == (1, 0, 0), output
-    assert load_result(tmp_path / "out").agents["mixed"]["missing_estimates"] == 0
+    entry = load_result(tmp_path / "out").agents["mixed"]
+    assert entry["missing_estimates"] == 0
+    assert "mine is driven by AlphaBeta" in entry["labels"]
     stored = [path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert b"sesame" not in b"".join(stored) + output.encode()
 

@@ -4,7 +4,6 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 
 from cosim_bridge.server.listener import TICK_S, Listener
 from cosim_bridge.server.seating import Client, SeatGroup, Seating, named
@@ -39,7 +38,7 @@ class Server:
         self.faults: list[str] = []  # that the run went on after
         self._settings, self._exits, self._strict = settings, exits, strict
         self._turns = Turns()
-        self._last_refusal: dict[Client, Refusal] = {}
+        self._last_refusal: dict[Client, str] = {}
         self._step: int | None = None  # None until the first run has begun
 
     def seat(self, groups: Sequence[SeatGroup], fleet_size: int) -> dict[int, Hello]:
@@ -66,8 +65,9 @@ class Server:
             client.started = False
 
     def ask(self, requests: dict[int, Message]) -> None:
-        if not self.seating.holders:
-            self._serve_those_waiting()
+        # With nobody left to wait for, this is the only chance to hear of a rejoining.
+        if not self.seating.holders and self.listener.has_mail():
+            self._handle_next()
         holders, fresh = self.seating.holders, set()
         for place, (row, request) in enumerate(requests.items(), 1):
             self._step = request["step"]
@@ -106,21 +106,18 @@ class Server:
             # Ticks are counted, not seconds, so that a suspended run times nobody out.
             if ticks * TICK_S >= timeout_s:
                 return False
-            if received := self.listener.receive():
-                self._handle(*received)
-            if not received or time.monotonic() - ticked_s >= TICK_S:
+            if not self._handle_next() or time.monotonic() - ticked_s >= TICK_S:
                 ticks, ticked_s = ticks + 1, time.monotonic()
                 self._look_for_the_dead(ping=ticks % PING_TICKS == 0)
                 if self._step is None and ticks % REMINDER_TICKS == 0:
                     _say(f"Still waiting for {named(self.seating.free(self.seating.groups))}")
         return True
 
-    def _serve_those_waiting(self) -> None:
-        """Lets an agent rejoin even when no other is left to wait for."""
-        if self.listener.has_mail() and (received := self.listener.receive()):
-            self._handle(*received)
-
-    def _handle(self, identity: bytes, data: bytes | None) -> None:
+    def _handle_next(self) -> bool:
+        """False if no message came for a tick."""
+        if (received := self.listener.receive()) is None:
+            return False
+        identity, data = received
         client = self.seating.clients.get(identity)
         try:
             if data is None:
@@ -134,19 +131,20 @@ class Server:
                     del self.seating.clients[identity]
             elif message.type == "hello":
                 self.listener.check_secret(message.secret)
-                self._welcome(self.seating.admit(identity, message))
+                self._tell_of_rejoining(self.seating.admit(identity, message))
             else:
                 self.listener.check_secret(message.secret)
                 vacancies = {"type": "vacancies", "groups": self.seating.vacancies()}
                 self.listener.send(identity, vacancies)
         except Refusal as refusal:
             self._refuse(identity, client, refusal)
+        return True
 
     def _take_answer(self, client: Client | None, answer: Answer) -> None:
         holder = self.seating.holders.get(answer.vehicle)
         if client and holder is None and answer.vehicle in client.vehicles:
             self.seating.seat(client)
-            self._welcome(client)
+            self._tell_of_rejoining(client)
             raise Refusal("out_of_turn", "the answer came too late; the vehicle will rejoin")
         if client is None or holder is not client:
             raise Refusal("not_yours", f"this connection does not hold vehicle {answer.vehicle}")
@@ -159,13 +157,13 @@ class Server:
         if self._strict:
             raise refusal
         if client:
-            self._last_refusal[client] = refusal.with_traceback(None)
+            self._last_refusal[client] = str(refusal)
         self.refusals[refusal.code] += 1
         if self.refusals.total() <= MOST_REFUSALS_SHOWN:
             last = " (no more are shown)" * (self.refusals.total() == MOST_REFUSALS_SHOWN)
             _say(f"Refused a message from {client or 'a client without a seat'}: {refusal}{last}")
 
-    def _welcome(self, client: Client) -> None:
+    def _tell_of_rejoining(self, client: Client) -> None:
         if self._step is not None:
             _say(f"The agent {client} rejoins after step {self._step}")
 
@@ -208,8 +206,8 @@ class Server:
             _say(fault)  # before the run, the seat is simply free again
             return
         fault = f"Step {self._step}: {fault}"
-        with suppress(KeyError):
-            fault += f". Its last message was refused: {self._last_refusal.pop(clients[0])}"
+        if (refused := self._last_refusal.pop(clients[0], "")) not in fault:
+            fault += f". Its last message was refused: {refused}"
         if self._settings.on_fault == "fail":
             raise AgentFault(_printable(fault))
         self.faults.append(_printable(fault).partition("\n")[0])
