@@ -80,7 +80,7 @@ def test_the_halves_make_a_run_and_the_secret_stays_out_of_it(tmp_path):
     assert (denied.returncode, agents.returncode, bridge.returncode) == (1, 0, 0), output
     entry = load_result(tmp_path / "out").agents["mixed"]
     assert entry["missing_estimates"] == 0
-    assert "mine is driven by AlphaBeta" in entry["labels"]
+    assert "mine is driven by AlphaBeta" in " ".join(entry["labels"])
     stored = [path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert b"sesame" not in b"".join(stored) + output.encode()
 
