@@ -32,3 +32,7 @@ def main() -> None:
         application()()
     except (CosimError, OSError) as error:
         sys.exit(f"error: {error}")
+    except SystemExit as leaving:
+        if leaving.code == 128 + signal.SIGINT:  # how typer ends a KeyboardInterrupt
+            print("Interrupted.", file=sys.stderr)
+        raise
