@@ -101,7 +101,9 @@ def _hear(
         joint, sent_step, origin_m = pick(bank, f), reports.step[row], reports.origin_m[row]
         a2a_m = reports.a2a_m[row]
         has_a2a = sent_step == step and np.isfinite(a2a_m[0])
-        if not abs(origin_m[0]) + abs(origin_m[1]) < 1e9:
+        if not _is_plausible(
+            joint, model, origin_m, reports.gnss_m[row], reports.velocity_mps[row]
+        ):
             continue
         if joint.track_ids[OWN] == EMPTY:  # No fix so far: begin beside a vehicle that sees us.
             if not has_a2a:
@@ -136,6 +138,23 @@ def _hear(
         if has_a2a:
             theirs, own = track_state(model, track), track_state(model, OWN)
             fuse_difference(joint, theirs, own, a2a_m, model.a2a_variance)
+
+
+@inner
+def _is_plausible(
+    joint: Joint, model: Model, origin_m: Floats, gnss_m: Floats, velocity_mps: Floats
+) -> bool:
+    """Whether a payload is whole, and free of numbers that only a faulty sender could write."""
+    for axis in range(2):
+        own_m = joint.mean[axis, track_state(model, OWN)]
+        farthest_m = 1e9 if joint.track_ids[OWN] == EMPTY else 1e5
+        if (
+            not abs(origin_m[axis] - own_m) < farthest_m
+            or abs(gnss_m[axis] - origin_m[axis]) > 1e5
+            or abs(velocity_mps[axis]) > 1e4
+        ):
+            return False
+    return True
 
 
 @inner

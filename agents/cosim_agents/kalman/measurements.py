@@ -43,11 +43,11 @@ def fuse_gnss(
 ) -> None:
     """fix = position + own drift + common drift. `step` is the present one."""
     state = track_state(model, track)
-    if np.isfinite(velocity_mps[0]) and np.isfinite(model.velocity_variance):
+    if np.isfinite(velocity_mps[0] + velocity_mps[1] + model.velocity_variance):
         _load(joint, velocity_mps)
         joint.terms[0], joint.weights[0] = state + VELOCITY, 1.0
         correct(joint, project(joint, plain(1)) + model.velocity_variance)
-    if not np.isfinite(fix_m[0]):
+    if not np.isfinite(fix_m[0] + fix_m[1]):
         return
     _load(joint, fix_m)
     joint.terms[0], joint.terms[1], joint.terms[2] = state, COMMON_DRIFT, state + DRIFT
