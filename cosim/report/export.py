@@ -7,8 +7,10 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.container import Container
 from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from cosim.report.content import Document, Figure, Series, Table
 from cosim.report.palette import BAND_OPACITY, Look, Palette
@@ -24,7 +26,6 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.formatter.min_exponent": 4,
     "grid.color": "#e4e7eb",
     "legend.frameon": False,
     "lines.markersize": 5,
@@ -66,6 +67,7 @@ def _draw(figure: Figure, palette: Palette) -> Canvas:
         axes.set(**{f"{side}label": axis.label})
         if axis.log:
             axes.set(**{f"{side}scale": "log"})
+            _label_plainly(drawn)
         if axis.limits or axis.from_zero:
             axes.set(**{f"{side}lim": axis.limits or (0, None)})
         if axis.ticks:
@@ -73,9 +75,17 @@ def _draw(figure: Figure, palette: Palette) -> Canvas:
     if not (figure.x.log or figure.x.ticks or any(np.any(np.mod(s.x, 1)) for s in figure.series)):
         axes.locator_params("x", integer=True)
     names = [series.name for series in figure.series]
-    columns = max(1, 76 // (max(map(len, names), default=0) + 8))
+    columns = max(1, 68 // (max(map(len, names), default=0) + 8))
     axes.legend(handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns)
     return canvas
+
+
+def _label_plainly(log_axis: Axis) -> None:
+    """The usual labels of a logarithmic axis are mathematics, which is turned off."""
+    low, high = log_axis.get_view_interval()
+    log_axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    log_axis.set_major_formatter("{x:g}")
+    log_axis.set_minor_formatter(NullFormatter())
 
 
 def _plot(axes: Axes, series: Series, look: Look) -> Artist | Container:

@@ -85,7 +85,7 @@ def _chosen(curves: Curves) -> Figure:
         CAP,
         Axis("Neighbours that a vehicle hears", from_zero=True),
         [*series, level("a coin flip for each", (fleet - 1) / 2, series)],
-        "The reward puts no price on a link, so an actor that has learned nothing takes half.",
+        "The reward puts no price on a link. An untrained actor would take half of the fleet.",
     )
 
 

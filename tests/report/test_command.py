@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cosim.report.content import Document, Section
+from cosim.report.content import Axis, Document, Figure, Section, Series
 from cosim.report.destination import write_outputs
 from cosim.report.export import export
 from cosim.report.page import report_on
@@ -42,6 +42,12 @@ def test_exported_names_stay_text_and_files_are_repeatable(hostile, tmp_path):
     assert a.startswith(b"%PDF")
     assert b"Type3" not in a
     assert set(HOSTILE) <= set(ElementTree.parse(tmp_path / "a/error-cdf.svg").getroot().itertext())
+
+
+def test_a_logarithmic_axis_has_plain_numbers(tmp_path):
+    figure = Figure("f", "", Axis("x"), Axis("y", log=True), [Series("a", [1, 2], [0.03, 4])])
+    export(Document("", "", [Section("", [figure])]), tmp_path)
+    assert {"0.05", "0.1", "0.5"} <= set(ElementTree.parse(tmp_path / "f.svg").getroot().itertext())
 
 
 def test_one_folder_gets_its_own_page(mixed, tmp_path):
