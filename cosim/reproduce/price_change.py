@@ -55,14 +55,20 @@ def reproduce(
                 f"left at {old}": _links("makf-sr", price=old),
                 f"mappo to {new}": _links("mappo", **jump),
             }
-        shared = {"world.steps": scored.stop, "batch.keep_packets": False}
-        bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False))
-        # mappo's runs are a batch of their own, so that new weights for it repeat only those.
-        results = {}
-        for batch, is_mappo in (("runs", False), ("mappo-runs", True)):
-            names = [name for name in cases if name.startswith("mappo") == is_mappo]
-            results |= bench.run(batch, {name: {**cases[name], **shared} for name in names})
-
+        shared = {
+            "agent.name": scenario.agent.name,
+            "world.steps": scored.stop,
+            "batch.keep_packets": False,
+        }
+        batches: dict[str, dict[str, Changes]] = {}
+        for name, case in cases.items():
+            batches.setdefault(case["links"]["policy"], {})[name] = {**case, **shared}
+        bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False), None)
+        results = {
+            name: case
+            for policy, batch in batches.items()
+            for name, case in bench.run(policy, batch).items()
+        }
         by_step = {name: _by_step(case) for name, case in results.items()}
         document = Document(
             "Link policies when the price changes",
