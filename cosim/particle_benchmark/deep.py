@@ -86,7 +86,7 @@ class DeepTeam(ABC):
         picks = self._rng.integers(min(self._steps, MEMORY_STEPS), size=(self._seeds, BATCH))
         shared_picks = torch.from_numpy(picks.repeat(self._agents, axis=0))
         sample = self._memory[torch.arange(self._count)[:, None], shared_picks]
-        batch = Batch(*sample.split(self._widths, dim=-1))
+        batch = Batch(*torch.split(sample, self._widths, dim=-1))
         errors = self._update(batch, torch.from_numpy(live.repeat(self._agents)))
         squares = (errors / self._reward_scale).square().view(self._seeds, -1)
         losses: Floats = squares.mean(dim=1).double().numpy()
@@ -151,7 +151,7 @@ class Maddpg(Ddpg):
     """DDPG whose critics also see the other agents' observations and actions."""
 
     def _critic_inputs(self, own: Tensor, everyone: Tensor) -> Tensor:
-        by_seed = everyone.unflatten(0, (self._seeds, self._agents))
+        by_seed = torch.unflatten(everyone, 0, (self._seeds, self._agents))
         others = [by_seed.roll(shift, dims=1).flatten(0, 1) for shift in range(1, self._agents)]
         return torch.cat([own, *others], dim=-1)
 

@@ -30,7 +30,7 @@ class Networks:
 
     def __call__(self, inputs: Tensor, weights: Tensor | None = None) -> Tensor:
         """Outputs (E, B, outputs) for inputs (E, B, inputs)."""
-        parts = (self.weights if weights is None else weights).split(self._sizes, dim=1)
+        parts = torch.split(self.weights if weights is None else weights, self._sizes, dim=1)
         for layer, (n, m) in enumerate(self._layers):
             matrix, bias = parts[2 * layer].view(-1, n, m), parts[2 * layer + 1][:, None]
             inputs = torch.baddbmm(bias, inputs.relu_() if layer else inputs, matrix)

@@ -72,7 +72,7 @@ def play(
             losses.append(np.where(live, team.learn(step, live), np.nan))
         returns += step.rewards.mean(axis=1)
         observations = step.next_observations.copy()
-        for seed in np.flatnonzero(live):
+        for seed in np.flatnonzero(live).tolist():
             environment, record = environments[seed], played[seed]
             touches[seed] += contacts(environment.world)
             if step.last[seed]:

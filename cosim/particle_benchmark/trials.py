@@ -14,7 +14,7 @@ from cosim_agents.makf_sr.presets import PRESETS
 from cosim_protocol.errors import CosimError
 from cosim_protocol.settings import Settings
 
-DEEP_TEAMS = {"dqn": Dqn, "ddpg": Ddpg, "maddpg": Maddpg}
+DEEP_TEAMS: dict[str, type[Dqn | Ddpg]] = {"dqn": Dqn, "ddpg": Ddpg, "maddpg": Maddpg}
 UNTRAINED_TEAMS = {"random": Random, "motionless": Motionless}
 METHODS = (*PRESETS, *DEEP_TEAMS, *(f"{name}-long" for name in DEEP_TEAMS), *UNTRAINED_TEAMS)
 

@@ -1,4 +1,5 @@
 import copy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,6 +118,13 @@ def test_a_loaded_learner_goes_on_as_the_saved_one_does(preset, tmp_path):
     wander(learner, rng, 2)
     assert_array_equal(loaded.successor.matrix, learner.successor.matrix)
     assert_array_equal(loaded.reward.weights, learner.reward.weights)
+
+
+def test_the_stored_sample_still_opens():
+    learner = load_learner(Path(__file__).parents[1] / "samples/makf-sr/learner.safetensors")
+    again = wander(line_learner("traced"), np.random.default_rng(7), 3)
+    states = np.linspace(0, 1, 5)[:, None]
+    assert_allclose(learner.values(states), again.values(states), atol=1e-6)
 
 
 def test_a_truncated_file_is_named(tmp_path):

@@ -1,13 +1,16 @@
 import csv
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cosim.reproduce.price_change import reproduce
+from cosim.results.result import load_result
 from cosim.scenario_files import load_scenario
-from cosim.simulator import Simulator
 from cosim.training.loop import Request, train
 from cosim_agents.links.makf_sr import KIND, USE, load_link_learner
 from cosim_agents.makf_sr.storage import to_arrays
@@ -16,14 +19,14 @@ from cosim_agents.stored_weights import load_weights, save_weights
 from cosim_bridge.worlds.loading import load_trace
 from cosim_bridge.worlds.trace_files import write_trace
 from cosim_protocol.errors import CosimError
+from tests.simulation import simulate
 
 COOPERATING = [name for name in AGENTS if built_in_agent(name).payload_format]
 
 
-def drive(*assignments, agent="icp-distributed", steps=60, runs=(0,)):
-    scenario = load_scenario("town02", ["links.policy=makf-sr", *assignments], steps=steps)
-    simulator = Simulator(scenario, load_trace(scenario.world), runs)
-    return list(simulator.run(built_in_agent(agent)(scenario.briefing(), simulator.seats)))
+def drive(*assignments, agent="icp-distributed", steps=60, alter=None):
+    keys = ("links.policy=makf-sr", f"world.steps={steps}", *assignments)
+    return simulate(agent, *keys, alter=alter)
 
 
 def links(records):
@@ -68,12 +71,23 @@ def test_the_policy_backs_off_when_the_price_rises_with_the_load():
     assert links(drive(*channel, "links.price_per_load=50")).sum() < links(drive(*channel)).sum()
 
 
+def test_vehicles_in_processes_of_their_own_choose_the_same_links(tmp_path):
+    keys = ("world.vehicles=10", "links.price=0.01", "links.price_schedule=[[20,0.06]]")
+    options = [f"--set={key}" for key in (*keys, "links.policy=makf-sr", "world.steps=40")]
+    cosim = Path(sys.executable).with_name("cosim")
+    subprocess.run(
+        [cosim, "run", "--agent=icp-distributed", "--out", tmp_path, *options], check=True
+    )
+    rows = load_result(tmp_path).table("estimates")
+    taken = np.bincount(rows["step"].to_numpy(), rows["links"].to_numpy())
+    assert_array_equal(taken, links(drive(*keys, steps=40)))
+    assert taken[:20].sum() > taken[20:].sum() > 0
+
+
 def test_running_leaves_the_learner_untouched():
-    scenario = load_scenario("town02", ["links.policy=makf-sr", "links.price=0.1"], steps=20)
-    simulator = Simulator(scenario, load_trace(scenario.world))
-    agent = built_in_agent("icp-distributed")(scenario.briefing(), simulator.seats)
-    list(simulator.run(agent))
-    for name, array in to_arrays(agent.links.policy._learner).items():
+    agents = []
+    drive("links.price_schedule=[[10,0.1]]", steps=20, alter=agents.append)
+    for name, array in to_arrays(agents[0].links.policy._learner).items():
         assert_array_equal(array, load_weights(KIND, None).arrays[name])
 
 

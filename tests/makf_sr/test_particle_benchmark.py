@@ -1,5 +1,7 @@
 import json
 import math
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,6 +111,15 @@ def test_the_report_holds_every_method_beside_the_papers_numbers(tmp_path):
     summary = json.loads(page.with_name("summary.json").read_text())
     assert tuple(summary["tasks"]["1v2"]) == METHODS
     assert all(len(method["steps"]) == 2 for method in summary["tasks"]["1v2"].values())
+
+
+def test_a_stored_sample_of_a_trial_is_reported(tmp_path):
+    sample = Path(__file__).parents[1] / "samples/makf-sr/trials"
+    shutil.copytree(sample, tmp_path / "trials")
+    reproduce(tmp_path, tasks=["simple"], methods=["tuned"], **QUICK)
+    seeds = json.loads((sample / "simple.tuned.json").read_text())["testing"]
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["tasks"]["simple"]["tuned"]["return"] == [seed["returns"][0] for seed in seeds]
 
 
 def test_a_second_call_resumes_but_never_mixes_budgets(tmp_path):
