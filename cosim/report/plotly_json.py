@@ -44,6 +44,7 @@ def _traces(series: Series, look: Look) -> Iterator[Json]:
         "line": {"color": look.colour, "dash": look.dash, "width": 1 if series.thin else 1.7},
         "marker": {"color": look.colour, "symbol": look.marker, "size": 8},
     }
+    trace["line"]["simplify"] = series.thin  # it would turn a smooth curve into a polygon
     if series.mark == "reference":
         trace["line"]["dash"] = "5px,4px"
     if series.low is not None and series.high is not None:

@@ -120,8 +120,11 @@ function drawTown(canvas, take, step, view, shown, magnify) {
 
   const barM = [1, 2, 5].map((n) => n * 10 ** Math.floor(Math.log10(120 * pixel)))
     .findLast((metres) => metres <= 120 * pixel);
-  pen.fillStyle = COLOURS.vehicles;
+  const label = `${barM} m${magnify > 1 ? `; errors ×${magnify}` : ""}`;
   pen.font = "12px system-ui, sans-serif";
+  pen.fillStyle = "#fcfcfde0";
+  pen.fillRect(8, height - 32, Math.max(pen.measureText(label).width, barM * view.scale) + 8, 26);
+  pen.fillStyle = COLOURS.vehicles;
   pen.fillRect(12, height - 12, barM * view.scale, 2);
-  pen.fillText(`${barM} m${magnify > 1 ? `; errors ×${magnify}` : ""}`, 12, height - 18);
+  pen.fillText(label, 12, height - 18);
 }
