@@ -23,6 +23,20 @@ def forty_runs(agent):
     show(f"batch: 40 runs of town02, {agent}, memory", peak_gb, "GB", at_most=2)
 
 
+def urban(agent):
+    time_s, _ = batch(agent, "urban", "--runs", 40)
+    show(f"batch: 40 runs of urban, {agent}", time_s, "s", at_most=120)
+
+
+def city():
+    steps = 500
+    time_s, _ = batch(
+        "icp-distributed", "urban", "--runs", 1, "--steps", steps, "--set", "world.tiles=10"
+    )
+    name = "batch: urban, 200 vehicles and 720 poles, icp-distributed, times real time"
+    show(name, steps * 0.2 / time_s, "x", at_least=1)
+
+
 def tenfold(agent, what, small, large, at_most):
     (small_s, small_gb), (large_s, large_gb) = batch(agent, *small), batch(agent, *large)
     show(
@@ -48,5 +62,7 @@ def scaling():
 if __name__ == "__main__":
     for name in sys.argv[1:] or AGENTS:
         forty_runs(name)
+        urban(name)
     if not sys.argv[1:]:
         scaling()
+        city()

@@ -34,7 +34,7 @@ class StepRecord:
 
 
 def seats_for(seed: int, runs: Sequence[int], vehicles: int) -> Seats:
-    """Every vehicle of these runs, each with a seed that does not give away the scenario's."""
+    """Every vehicle of these runs, each with a seed of its own: a hash of the scenario's."""
     # 48 bits, so that a language whose numbers are doubles holds a seed exactly.
     seeds = [[key_of(seed, run, "agent", v) >> 16 for v in range(vehicles)] for run in runs]
     return Seats(np.arange(vehicles), np.array(seeds, dtype=np.uint64))

@@ -16,7 +16,7 @@ AGENTS = {
     "icp-mappo-ego": "cosim_agents.icp_mappo.agent:IcpMappoEgo",
     "neural-icp": "cosim_agents.neural_icp.agent:NeuralIcp",
 }
-DEFAULT_AGENT = "icp-mappo"
+DEFAULT_AGENT = "neural-icp"
 
 POLICIES = {
     "all": "cosim_agents.links.simple:All",

@@ -13,6 +13,7 @@ from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worker import Worker
 from cosim.results.files import undisturbed
+from cosim_agents.processes.system import exit_cause
 
 REPORT_EVERY_S = 0.2
 GRACE_S = 10.0  # for a worker to dismiss its agents
@@ -106,10 +107,8 @@ class _Process:
 
 
 def _cause_of_death(status: int) -> str:
-    if status >= 0:
-        return f"The worker process exited with status {status}"
     remedy = ". If memory ran out, lower --workers or batch.runs_per_chunk" * (status == -9)
-    return f"The worker process was ended by signal {-status} ({signal.strsignal(-status)}){remedy}"
+    return f"The worker ended: {exit_cause(status)}{remedy}"
 
 
 def _work(pipe: Connection) -> None:

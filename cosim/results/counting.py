@@ -143,12 +143,13 @@ class _Counter:
 
         run, fate, is_payload = self._run(rows), rows["fate"], ~rows["request"]
         latency_us = np.rint(rows["message_latency_s"] * 1e6)
+        sent = rows["paid"] & (fate != Fate.QUEUE_DROP)
         _add(
             self._by_run,
             run,
             packets_offered=None,
-            packets_sent=rows["paid"],
-            bytes_sent=rows["size_bytes"] * rows["paid"],
+            packets_sent=sent,
+            bytes_sent=rows["size_bytes"] * sent,
             messages=is_payload & (rows["packet"] == 0),
             prompt_messages=is_payload & (rows["message_latency_s"] <= PROMPT_S),
         )

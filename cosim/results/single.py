@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from cosim.progress import Progress
+from cosim.results.files import undisturbed
 from cosim.results.finish import finish, problem_of
 from cosim.results.manifest import Manifest
 from cosim.results.part import part_name
@@ -48,6 +49,8 @@ def record_run(
         finally:
             stopped()
     except BaseException as error:
-        finish(folder, [problem_of(error)])
+        # `docker compose down` ends the agents first, and its SIGTERM to us follows a moment later.
+        with undisturbed():
+            finish(folder, [problem_of(error)])
         raise
     return finish(folder)

@@ -6,6 +6,7 @@ import pytest
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.loading import load_trace
 from cosim_bridge.worlds.settings import WorldSettings
+from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Inbox
 from tests.simulation import coverage, errors_m, median_m, positions_m, simulate
 
@@ -106,3 +107,13 @@ def test_a_small_map_keeps_most_of_the_accuracy():
     )
     assert median_m(whole) < median_m(small) < 1.1 * median_m(whole)
     assert 0.9 < coverage(small) < 0.99
+
+
+@pytest.mark.parametrize("step_s", [0.05, 0.1, 0.5])
+def test_ellipses_are_honest_at_other_steps(step_s):
+    assert 0.9 < coverage(simulate("icp", "world.steps=500", f"world.step_s={step_s}")) < 0.99
+
+
+def test_a_packet_too_small_for_detections_is_refused():
+    with pytest.raises(CosimError, match="packet_bytes to at least 172"):
+        simulate("neural-icp", "world.steps=2", "channel.packet_bytes=150")

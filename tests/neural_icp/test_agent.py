@@ -37,6 +37,7 @@ def test_it_beats_centralised_icp_in_a_town_that_training_never_saw():
         ["channel.loss=0.5"],
         ["channel.delay_s=0.5"],
         ["world.step_s=0.1"],
+        ["sensors.gnss_noise_m=20"],
         ["sensors.gnss_velocity_noise_mps=0.1"],
         ["sensors.gnss_outage_times_s=[[20, 30]]"],
         *([f"sensors.{sensor}_noise_m={n}" for sensor in ("gnss", "a2a", "a2t")] for n in (1, 4)),
@@ -46,6 +47,12 @@ def test_it_beats_centralised_icp_in_a_town_that_training_never_saw():
 def test_it_is_no_worse_than_a_lone_filter(hardship):
     ours, alone = (simulate(a, "world.steps=250", *hardship) for a in ("neural-icp", "icp-ego"))
     assert median_m(ours) < median_m(alone)
+
+
+def test_with_sensors_far_finer_than_in_training_it_is_its_bayesian_filter():
+    fine = ("world.steps=30", "sensors.gnss_noise_m=0.02")
+    ours, bayesian = (simulate(agent, *fine) for agent in ("neural-icp", "icp-distributed"))
+    np.testing.assert_allclose(positions_m(ours), positions_m(bayesian), atol=1e-6, rtol=0)
 
 
 def test_turning_and_moving_every_measurement_turns_and_moves_the_estimates():

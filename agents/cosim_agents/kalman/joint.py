@@ -19,6 +19,8 @@ COMMON_DRIFT = 0
 VELOCITY, DRIFT = 1, 2  # states after a track's position
 PENDING, POLES_USED = 0, 1  # places in `counts`
 MAX_PENDING = 32
+# An acceleration lasts about this long. Shorter steps draw more of them, so each must be larger.
+JERK_S = 0.2
 
 
 class Model(NamedTuple):
@@ -42,7 +44,7 @@ def model_for(briefing: Briefing) -> Model:
     drift_variance = float(sensors.gnss_drift_m**2)
     return Model(
         float(briefing.step_s),
-        float(briefing.agent.acceleration_noise_mps2**2),
+        float(briefing.agent.acceleration_noise_mps2**2 * max(1, JERK_S / briefing.step_s)),
         float(sensors.gnss_noise_m**2),
         float((sensors.gnss_velocity_noise_mps or np.inf) ** 2),
         float(sensors.a2a_noise_m**2),

@@ -15,6 +15,7 @@ import numpy as np
 from cosim_agents.compiled import kernel
 from cosim_protocol.arrays import Bytes, Floats, Ints
 from cosim_protocol.briefing import Briefing
+from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import EMPTY, Inbox, Observations
 
 HEADER_BYTES, DETECTION_BYTES = 34, 6
@@ -45,6 +46,11 @@ class ReportCodec:
         self._tick_m = longest_m / np.iinfo(np.int16).max
         self._start = start
         self._room = min(self._detections_in(briefing.packet_bytes), 255)
+        if self._room < 3:
+            raise CosimError(
+                f"This agent's payload does not fit a packet of {briefing.packet_bytes} bytes. Set "
+                f"channel.packet_bytes to at least {start + HEADER_BYTES + 3 * DETECTION_BYTES}"
+            )
 
     def encode(self, seen: Observations, origin_m: Floats, age_steps: Ints) -> tuple[Bytes, Ints]:
         """Payloads (R, N, width) and their sizes (R, N)."""

@@ -17,6 +17,8 @@ from cosim_protocol.fleet import Estimates, Inbox, Observations, Seats
 from cosim_protocol.settings import unknown_choice
 
 REMOVABLE = ("hearsay", "lines", "trails", "states")
+# The network has seen little beyond these; there, its corrections do more harm than good.
+TRUSTED_NOISE_M = (0.35, 12.0)
 
 
 class NeuralIcp(FrontEnd):
@@ -39,6 +41,14 @@ class NeuralIcp(FrontEnd):
         self._without = str(options.options.get("without", "")).split()
         for part in set(self._without).difference(REMOVABLE):
             raise CosimError(f"agent.options.without: {unknown_choice(part, REMOVABLE)}")
+        sensors, (least_m, most_m) = briefing.sensors, TRUSTED_NOISE_M
+        finest_m = min(sensors.gnss_noise_m, sensors.a2t_noise_m)
+        is_retrained = self._layers.config["episode"]["scenario"] not in (
+            "town02",
+            "town10",
+            "urban",
+        )
+        self._corrects = is_retrained or least_m <= finest_m <= most_m
         self._hidden, self._cell = np.zeros((2, seats.seeds.size, STATE_SIZE), np.float32)
 
     def observe(self, observations: Observations, late: Inbox) -> None:
@@ -48,6 +58,8 @@ class NeuralIcp(FrontEnd):
 
     def estimate(self) -> Estimates:
         bayesian, view, layers = super().estimate(), self.view, self._layers
+        if not self._corrects:
+            return bayesian
         for part in PARTS.keys() & self._without:
             view.features[:, PARTS[part]] = 0
         heard = np.zeros_like(self._hidden)

@@ -48,7 +48,7 @@ PARTS = {
         _LINES[-1] + 1 : ALONG + ACROSS - 1, FEATURES - 3 - trails.CONTEXT : FEATURES - 3
     ],
     "lanes": np.r_[ALONG - 1, ALONG + ACROSS - 1, FEATURES - 3 : FEATURES],
-}  # the columns that each part fills
+}  # the columns that each part fills; of the lines, those that place the vehicle across the road
 
 
 class Memory(NamedTuple):
