@@ -45,7 +45,7 @@ services:
     # docker/bridge.sh needs root only to become the owner of this folder.
     entrypoint: [compose-bridge]
     user: root
-    cap_add: [SETUID, SETGID]
+    cap_add: [SETUID, SETGID, KILL] # KILL lets init pass signals on to that user
     working_dir: /checkout
     environment:
       <<: *secret

@@ -60,17 +60,19 @@ def test_variables_choose_the_run_and_no_gpu_is_needed(stack):
     assert (figures["steps"], figures["vehicles"], figures["seed"]) == (30, 6, 7)
 
 
-def test_down_in_mid_run_leaves_a_partial_result(stack):
+@pytest.mark.parametrize("command", ["down", "stop bridge"])
+def test_stopping_in_mid_run_leaves_a_partial_result(stack, command):
     stack.variables = {"COSIM_AGENT": "kf-gnss", "COSIM_STEPS": "100000"}
-    stack.compose("up", "--detach")
+    up = stack.start("up")
     wait_for_rows(wait_until(stack.result) / "trace", 20 * 20)
     running = json.loads(stack.engine.docker("inspect", *stack.compose("ps", "-q").split()))
     ports = [port for each in running for port in each["NetworkSettings"]["Ports"].values()]
     assert [binding["HostIp"] for port in ports for binding in port or ()] == ["127.0.0.1"]
-    stack.compose("down")
+    stack.compose(*command.split())
+    output = up.communicate()[0]
+    assert (stack.result() / "report.html").exists(), output
     assert json.loads((stack.result() / "summary.json").read_text())["partial"]
     assert load_result(stack.result()).agents["kf-gnss"]["steps"] >= 19
-    assert (stack.result() / "report.html").exists()
 
 
 def test_without_carla_an_external_agent_takes_a_seat(stack):

@@ -83,11 +83,9 @@ class Child:
         """Ask the child to end, and say whether it cleaned up."""
         with contextlib.suppress(OSError), cast(IO[bytes], self._process.stdin) as pipe:
             pipe.write(b"stop")  # closing is not enough if a fork of ours holds the pipe too
-        try:
-            for _ in self.messages(GRACE_S):
-                pass
-        finally:
-            self.kill()
+        for _ in self.messages(GRACE_S):  # if we are interrupted here, it finishes alone
+            pass
+        self.kill()
         return self._process.returncode == 0
 
     def kill(self) -> str:
