@@ -34,7 +34,7 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 def inner(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function that only compiled code may call, which halves the wait."""
-    options = _OPTIONS | {"no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
     return cast(Callable[Arguments, Result], njit(**options)(function))
 
 

@@ -6,6 +6,7 @@ noise and losses whatever links they choose, and a run is the same alone as in a
 
 import hashlib
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,7 +32,7 @@ _STRIDES = [key_of("stride", place) | 1 for place in range(8)]
 
 def _bits(keys: Keys, ids: tuple[ArrayLike, ...]) -> Keys:
     """SplitMix64's finaliser over a counter that has one odd stride per id."""
-    counter = np.atleast_1d(keys)
+    counter: NDArray[Any] = np.atleast_1d(keys)
     for stride, value in zip(_STRIDES, ids, strict=False):
         counter = counter + np.array(value, dtype=np.int64, ndmin=1).view(np.uint64) * stride
     counter = (counter ^ (counter >> 30)) * 0xBF58476D1CE4E5B9

@@ -1,14 +1,12 @@
 import os
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import psutil
 
 from cosim.simulator import seats_for
+from tests.processes import COSIM
 
-COSIM = Path(sys.executable).with_name("cosim")
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
 SMALL = {"world.steps": 20, "world.vehicles": 8, "batch.runs_per_chunk": 2}
 UNLUCKY = "tests.batch.plugins:Unlucky"
@@ -40,15 +38,6 @@ def complete(*arguments, **how):
     process = start(*arguments, **how)
     output = process.communicate()[0]
     return process.returncode, output
-
-
-def until(condition, running=None):
-    deadline_s = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline_s
-        assert not running or running.poll() is None, running.communicate()[0]
-        time.sleep(0.02)
-    return found
 
 
 def has_ended(process):

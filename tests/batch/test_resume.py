@@ -18,8 +18,8 @@ from tests.batch.helper import (
     has_ended,
     start,
     unlucky,
-    until,
 )
+from tests.processes import wait_until
 from tests.results.helper import small_trace
 
 COMMAND = ("batch", "--agent", UNLUCKY, "--agent", "icp-distributed", "--runs", 6, "--no-report")
@@ -46,11 +46,14 @@ def test_the_same_command_resumes(tmp_path, ending):
     (home := tmp_path / "mes résultats").mkdir()
     settings = unlucky("waits", 3, tmp_path)
     first = start(*COMMAND, "--workers", 2, settings=settings, cwd=home)
-    until(lambda: any(tmp_path.glob("waiting-*")) and any(home.glob("*/*/cases/*/runs-*")), first)
+    wait_until(
+        lambda: any(tmp_path.glob("waiting-*")) and any(home.glob("*/*/cases/*/runs-*")),
+        running=first,
+    )
     workers = first.children(recursive=True)
     (os.killpg if ending == signal.SIGINT else os.kill)(first.pid, ending)
     output = first.communicate()[0]
-    until(lambda: all(map(has_ended, workers)))
+    wait_until(lambda: all(map(has_ended, workers)))
     [folder] = (home / "results").iterdir()
     assert first.returncode != 0
     assert "Traceback" not in output
@@ -70,7 +73,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path):
     with LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback(tmp_path)) as dask:
         options = ("--cluster", dask.scheduler_address, "--out", "dask")
         process = start(*COMMAND, *options, settings=settings, cwd=tmp_path)
-        [waiting] = until(lambda: list(tmp_path.glob("waiting-*")), process)
+        [waiting] = wait_until(lambda: list(tmp_path.glob("waiting-*")), running=process)
         [victim] = [
             psutil.Process(nanny.pid)
             for nanny in dask.workers.values()

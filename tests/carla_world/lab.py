@@ -7,22 +7,14 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import psutil
 
+from tests.processes import COSIM, wait_until
+
 ROOT = Path(__file__).parents[2]
-COSIM = Path(sys.executable).with_name("cosim")
 PATIENCE_S = 240
-
-
-def wait_until(condition, patience_s=PATIENCE_S):
-    deadline = time.monotonic() + patience_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
-    return result
 
 
 def assignments(**tables):

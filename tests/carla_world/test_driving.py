@@ -9,8 +9,9 @@ import pytest
 import shapely
 
 from tests.carla_world.checks import assert_motion_agrees, assert_on_the_ring, recorded, recording
-from tests.carla_world.lab import Lab, finish, only_error, succeeded, wait_for_rows, wait_until
+from tests.carla_world.lab import Lab, finish, only_error, succeeded, wait_for_rows
 from tests.carla_world.standin.towns import LAMP_FEET_M
+from tests.processes import wait_until
 
 
 def record_repeatably(lab, steps, out, **tables):

@@ -13,7 +13,8 @@ import pytest
 
 from cosim_bridge.worlds.base import DEFAULT_SIZE_M
 from tests.carla_world.checks import assert_motion_agrees, assert_on_the_ring, recorded, recording
-from tests.carla_world.lab import Lab, finish, only_error, succeeded, wait_for_rows, wait_until
+from tests.carla_world.lab import Lab, finish, only_error, succeeded, wait_for_rows
+from tests.processes import wait_until
 
 pytestmark = pytest.mark.carla
 IMPATIENT = {"timeout_s": 2}

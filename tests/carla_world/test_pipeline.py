@@ -7,7 +7,8 @@ import pytest
 
 from cosim.results.result import load_result
 from tests.carla_world.checks import recorded
-from tests.carla_world.lab import COSIM, finish, only_error, succeeded
+from tests.carla_world.lab import finish, only_error, succeeded
+from tests.processes import COSIM
 
 RUN = "--agent", "icp-distributed", "--seed", 3
 

@@ -13,7 +13,8 @@ import sys
 import tomllib
 from pathlib import Path
 
-from tests.carla_world.lab import ROOT, wait_until
+from tests.carla_world.lab import ROOT
+from tests.processes import wait_until
 
 CACHE = Path(os.environ.get("COSIM_DOCKER_CACHE", Path.home() / ".cache/cosim-docker-tests"))
 BASE_IMAGE = "python:3.11-slim-bookworm"  # the Dockerfile's default, within this engine only

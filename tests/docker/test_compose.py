@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from cosim.results.result import load_result
-from tests.carla_world.lab import ROOT, wait_for_rows, wait_until
+from tests.carla_world.lab import ROOT, wait_for_rows
 from tests.docker.conftest import IMAGE, OWNER
 from tests.docker.engine import run
+from tests.processes import wait_until
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(1800)]
 ENDED_WELL = {"carla": 0, "bridge": 0, "agents": 0}

@@ -7,8 +7,8 @@ import pytest
 
 from cosim.conformance.check import BrokenRule, check_agent
 from tests.external.conftest import EXAMPLES
+from tests.processes import COSIM
 
-COSIM = Path(sys.executable).with_name("cosim")
 FAULTY = [sys.executable, str(Path(__file__).with_name("faulty_agent.py"))]
 CRASHED = "exited with status 1|has disconnected"  # whichever is noticed first
 

@@ -7,7 +7,7 @@ import subprocess
 from scipy import stats
 
 from cosim.results.result import load_result
-from tests.external.test_check_agent import COSIM
+from tests.processes import COSIM
 
 GROUPS = {"built-in": slice(0, 10), "javascript": slice(10, 20)}
 

@@ -1,7 +1,5 @@
 import os
 import subprocess
-import sys
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -20,9 +18,9 @@ from cosim_bridge.channel.packets import Packets
 from cosim_bridge.worlds.loading import load_trace
 from cosim_bridge.worlds.settings import WorldSettings
 from cosim_protocol.connection import Connection
+from tests.processes import COSIM, wait_until
 
 AGENTS = Path(__file__).with_name("agents.py")
-COSIM = Path(sys.executable).with_name("cosim")
 VEHICLES, STEPS = 6, 30
 # Every vehicle hears every other, in time, late or not at all; sensors have gaps.
 ROUGH = {
@@ -116,14 +114,6 @@ def puppet(access):
     return closing(Puppet(access))
 
 
-def wait_for(condition, what):
-    deadline_s = time.monotonic() + 120
-    while not (value := condition()):
-        assert time.monotonic() < deadline_s, f"waited in vain for {what}"
-        time.sleep(0.05)
-    return value
-
-
 class Command(subprocess.Popen):
     """A cosim command, whose descendants can be found by a mark even once they are orphans."""
 
@@ -155,6 +145,6 @@ class Command(subprocess.Popen):
         """The rest of the output, once nothing of the command is left."""
         output = self.stdout.read()
         self.wait()
-        wait_for(lambda: not self.family(), "the command's processes to end")
+        wait_until(lambda: not self.family(), "the command's processes to end")
         assert "Traceback" not in output.partition("error: ")[0], output
         return output

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from cosim import load_result
-from tests.live.helper import Command, plugin, wait_for
+from tests.live.helper import Command, plugin
+from tests.processes import wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "examples/python/agent.py"
 SMALL = ("--steps", 10, "--set", "world.vehicles=4", "--out", "out")
@@ -31,23 +32,23 @@ def hanging(folder):
     """The options of a run whose vehicle 1 hangs in step 3, and a wait for its process id."""
     sign = folder / "sign"
     options = ("--set", "agent.options.trouble=hang", "--set", f"agent.options.sign={sign}")
-    return options, lambda: int(wait_for(lambda: sign.exists() and sign.read_text(), "step 3"))
+    return options, lambda: int(wait_until(lambda: sign.exists() and sign.read_text(), "step 3"))
 
 
 def address_of(bridge):
     return bridge.line_with("COSIM_ADDRESS=").split("=")[1].strip()
 
 
-def test_the_default_run_is_icp_mappo_in_twenty_processes(tmp_path):
+def test_the_default_run_is_neural_icp_in_twenty_processes(tmp_path):
     with Command(tmp_path, "run", "--steps", 60) as run:
         run.line_with("0/60")
         run.send_signal(signal.SIGSTOP)
         assert len(run.family()) == 1 + 1 + 20  # the bridge, and the agents' parent
         run.send_signal(signal.SIGCONT)
-        assert "icp-mappo" in run.finish()
+        assert "neural-icp" in run.finish()
     assert run.returncode == 0
     (folder,) = (tmp_path / "results").iterdir()
-    entry = load_result(folder).agents["icp-mappo"]
+    entry = load_result(folder).agents["neural-icp"]
     assert (entry["steps"], entry["missing_estimates"], entry["partial"]) == (60, 0, False)
     assert entry["bytes_sent"] > 0
     assert (folder / "report.html").exists()
@@ -124,7 +125,7 @@ def test_a_run_that_is_cut_short_leaves_a_partial_result_and_no_process(
 def test_killing_the_bridge_leaves_no_process_not_even_a_deaf_commands_child(tmp_path):
     deaf = "groups=[{name='deaf', vehicles=1, command=['sh', '-c', 'sleep 600 & touch up; wait']}]"
     with Command(tmp_path, "run", "--agent", plugin("Echo"), "--set", deaf, *SMALL) as run:
-        wait_for(lambda: (tmp_path / "up").exists() and len(run.family()) == 7, "all to start")
+        wait_until(lambda: (tmp_path / "up").exists() and len(run.family()) == 7, "all to start")
         run.kill()
         run.finish()
 

@@ -9,7 +9,8 @@ from cosim_bridge.server.seating import SeatGroup
 from cosim_bridge.server.server import Server
 from cosim_bridge.server.settings import ServerSettings
 from cosim_protocol.errors import CosimError
-from tests.live.helper import Outcome, bridge, outcome_of, plugin, puppet, scenario_with, wait_for
+from tests.live.helper import Outcome, bridge, outcome_of, plugin, puppet, scenario_with
+from tests.processes import wait_until
 
 ONE_OPEN = {"groups": [{"name": "open", "vehicles": [1], "open": True}]}
 GO_ON = {"server.on_fault": "continue"}
@@ -146,7 +147,7 @@ def test_a_centralised_client_can_rejoin_though_nobody_is_left_to_wait_for():
         assert server.answers() == {}
         late = [client.expect("observation") for _ in range(2)]
         client.answer(late[0] | {"gnss_m": None})
-        wait_for(server.listener.has_mail, "the late answer")
+        wait_until(server.listener.has_mail, "the late answer")
         ask(1)
         assert client.expect("error")["code"] == "out_of_turn"
         again = [client.expect("observation") for _ in range(2)]

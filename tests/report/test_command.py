@@ -2,8 +2,6 @@
 
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -13,9 +11,8 @@ from cosim.report.destination import write_outputs
 from cosim.report.export import export
 from cosim.report.page import report_on
 from cosim_protocol.errors import CosimError
+from tests.processes import COSIM
 from tests.report.helper import HOSTILE, blocks_of
-
-COSIM = Path(sys.executable).with_name("cosim")
 
 
 def test_two_folders_give_a_page_with_figures_and_data(urban, sweep, tmp_path):
