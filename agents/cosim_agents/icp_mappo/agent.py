@@ -13,6 +13,8 @@ from cosim_agents.links.situation import Situation
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.fleet import Estimates, Estimator, Inbox, Observations, Offers, Seats
 
+SHIPPED_UNITS_M = (0.125, 8.0)  # beyond these noises, the shipped network does harm
+
 
 class BeliefActor(LearnedPolicy):
     """Eq. 12, once for each link: from the vehicle's belief and what it knows of that link."""
@@ -33,6 +35,8 @@ class IcpMappoEgo(Estimator):
         self.layers = layers or Layers.load(KIND, briefing.agent.weights, shapes_of)
         self.sizes = Sizes(**self.layers.config["network"])
         self.front_end = FrontEnd(briefing, seats.seeds.size)
+        shipped, (least_m, most_m) = not (layers or briefing.agent.weights), SHIPPED_UNITS_M
+        self._corrects = not shipped or least_m <= self.front_end.unit_m <= most_m
         blank = self.layers.array(np.zeros((seats.seeds.size, self.sizes.hidden), np.float32))
         self.state = [(blank, blank)] * self.sizes.layers
         self._reports = np.empty(0, REPORT)
@@ -47,7 +51,9 @@ class IcpMappoEgo(Estimator):
         values, candidates = layers.array(inputs.values), layers.array(inputs.candidates)
         self.corrections, self.state = believe(layers, self.sizes, values, candidates, self.state)
         corrections = layers.numpy(self.corrections).view(np.complex64).T
-        self._estimates = inputs.references + inputs.axes * corrections
+        self._estimates = inputs.references
+        if self._corrects:
+            self._estimates = inputs.references + inputs.axes * corrections
 
     def estimate(self) -> Estimates:
         points = np.ascontiguousarray(self._estimates).view(float).reshape(2, *self.seats.shape, 2)

@@ -1,7 +1,7 @@
 """Turns any number of measurements into a fixed number of inputs. Nothing here has a gradient."""
 
 from dataclasses import dataclass
-from math import log1p
+from math import hypot, log1p
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,11 @@ class Inputs:
 class FrontEnd:
     def __init__(self, briefing: Briefing, vehicles: int) -> None:
         sensors = briefing.sensors
-        self.unit_m = sensors.a2t_noise_m / 2
+        gnss_m = hypot(sensors.gnss_noise_m, sensors.gnss_drift_m)
+        self.unit_m = min(sensors.a2t_noise_m / 2, gnss_m)
+        # A neighbour's estimate is partly an echo of our own. Were it trusted more than GNSS, the
+        # fleet would hold on to its common error, however exact the A2A measurements are.
+        neighbour_m = max(sensors.a2a_noise_m, sensors.gnss_noise_m, sensors.gnss_drift_m / 2)
         self._memory = np.zeros(vehicles + 1, MEMORY)  # the last stays blank
         self._constants = (
             briefing.step_s,
@@ -51,7 +55,7 @@ class FrontEnd:
             sensors.gnss_noise_m**2,
             sensors.gnss_drift_m**2,
             (sensors.gnss_velocity_noise_mps or 0.0) ** 2,
-            sensors.a2a_noise_m**2,
+            neighbour_m**2,
             sensors.a2t_noise_m**2,
         )
 
