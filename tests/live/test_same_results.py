@@ -21,7 +21,8 @@ MIXED = {
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_live_run_equals_the_run_in_process(agent):
-    scenario = scenario_with(ROUGH, agent=agent)
+    room = {"channel.packet_bytes": 200} if agent == "neural-icp" else {}
+    scenario = scenario_with(ROUGH, room, agent=agent)
     within = 1e-3 if agent in SINGLE_PRECISION else 1e-6
     outcome_of(scenario, "launched").assert_equals(outcome_of(scenario), within)
 
