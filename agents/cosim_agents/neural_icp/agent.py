@@ -72,7 +72,14 @@ class NeuralIcp(FrontEnd):
         correction = correct(layers, embedded, opinions, self._hidden, heard)
 
         shape, scaled = bayesian.position_m.shape, view.frame * view.scale_m[:, None, None]
-        root = view.frame * np.exp(correction.log_deviation[:, None])
+        ratio = np.exp(correction.log_deviation[:, None])
+        if self.briefing.sensors.gnss_drift_m:
+            # Most of the variance is then the map's offset, which no motion model can shrink.
+            moving = (
+                view.scale_m[:, None, None] ** 2 / bayesian.covariance_m2.reshape(-1, 4, 1)[:, :1]
+            )
+            ratio = np.sqrt(1 - moving + moving * ratio**2)
+        root = view.frame * ratio
         return Estimates(
             bayesian.position_m + (scaled @ correction.position[..., None]).reshape(shape),
             bayesian.velocity_mps + (scaled @ correction.velocity[..., None]).reshape(shape),
