@@ -108,7 +108,9 @@ def _read(source: str | Path) -> Scenario:
     path = BUILT_IN.get(str(source), Path(source))
     if not path.is_file():
         raise CosimError(f"No such scenario file, and {unknown_choice(str(source), BUILT_IN)}")
-    tables = {"name": path.stem} | read_toml(path)
+    if not (written := read_toml(path)):
+        raise CosimError(f"{path} sets no key. If you mean the defaults, name town02 instead")
+    tables = {"name": path.stem} | written
     base = tables.pop("base", None)
     if base is not None and str(base) not in BUILT_IN:
         raise CosimError(f"{path}: base {unknown_choice(str(base), BUILT_IN)}")

@@ -67,9 +67,10 @@ def test_files_as_editors_save_them(text, tmp_path):
         (CLEAN.replace("50.5", "50,5").encode(), "line 3"),
         (CLEAN.replace("sensors", "Sensors").encode(), "did you mean 'sensors.range_m'"),
         (b"[sensor]\n", "'sensor' is not a key"),
+        (b"", "sets no key"),
         (b"#" * 2_000_000, "limit"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_broken_files_are_named_with_the_cause(content, message, tmp_path):
     (tmp_path / "mine.toml").write_bytes(content)
