@@ -7,7 +7,7 @@ from measure import run_cosim, show
 
 import cosim
 
-EPISODES = 40
+EPISODES = 60
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
