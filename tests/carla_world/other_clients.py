@@ -5,6 +5,7 @@ python -m tests.carla_world.other_clients own PORT [OPTIONS]
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
@@ -17,7 +18,15 @@ import carla
 def probe(client, _options):
     world = client.get_world()
     settings = world.get_settings()
-    world.tick() if settings.synchronous_mode else world.wait_for_tick()
+    if settings.synchronous_mode:
+        # The frame of a tick is missed if the client has not yet subscribed to the stream.
+        for _ in range(10):
+            with contextlib.suppress(RuntimeError):
+                world.tick(3)
+                break
+    else:
+        world.wait_for_tick()
+    assert world.get_snapshot().frame > 0
     state = {name: getattr(settings, name) for name in dir(settings) if name[0] != "_"}
     print(json.dumps(state | {"vehicles": len(world.get_actors().filter("vehicle.*"))}))
 
