@@ -1,6 +1,7 @@
 """Reaching a server, and leaving it as it was found."""
 
 import time
+from contextlib import suppress
 
 import carla
 
@@ -111,6 +112,10 @@ def restore(client: carla.Client, original: ServerSettings) -> None:
     """Remove our vehicles and put the settings back. Traffic Manager must have ended."""
     world = client.get_world()
     if world.get_settings().synchronous_mode:
+        if not world.get_snapshot().frame:
+            # A new client misses the frame of a tick that is made before its stream is open.
+            with suppress(RuntimeError):
+                world.tick(1.0)
         world.tick()  # actors are known only from a frame
     vehicles = world.get_actors().filter("vehicle.*")
     ours = [vehicle.id for vehicle in vehicles if vehicle.attributes.get("role_name") == ROLE]
