@@ -29,6 +29,8 @@ class NeuralIcp(FrontEnd):
 
         position = p + s H correction      covariance = H diag(σ exp(log_deviation))² H'
 
+    Where GNSS drifts, each variance is σ² - s² + (s exp(log_deviation))² instead.
+
     The correction is never fed back, so the filter stays exact and no error of the network can
     grow. `agent.options.without` names parts to leave out, for ablations: "trails states".
     """
