@@ -5,10 +5,11 @@ from pathlib import Path
 
 from measure import fastest_s, run_cosim, show
 
-from cosim_bridge.traffic.varied import varied_trace
+from cosim_bridge.traffic.varied import varied_traffic
 from cosim_bridge.worlds.loading import load_trace
 from cosim_bridge.worlds.settings import WorldSettings
-from cosim_bridge.worlds.trace_files import read_trace, write_trace
+from cosim_bridge.worlds.trace_files import write_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 
 WORLDS = {
     "the shipped trace, 20 vehicles x 1500 steps": WorldSettings(),
@@ -19,10 +20,10 @@ WORLDS = {
 
 
 def main():
-    varied_trace(0, steps=1)  # compiles, the first time
+    varied_traffic(0, steps=1)  # compiles, the first time
     for name, settings in WORLDS.items():
         show(f"town02: {name}", fastest_s(lambda settings=settings: load_trace(settings)), "s")
-    varied_s = fastest_s(lambda: [varied_trace(seed) for seed in range(100, 110)]) / 10
+    varied_s = fastest_s(lambda: [varied_traffic(seed) for seed in range(100, 110)]) / 10
     show("one varied training trace, 20 vehicles x 750 steps", varied_s, "s", at_most=1)
     large = load_trace(WorldSettings(tiles=10, steps=5000))
     with tempfile.TemporaryDirectory() as scratch:

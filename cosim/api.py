@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cosim import scenario_files
 from cosim.batch.runner import Execution, run_jobs
 from cosim.batch.sweep import Job, expand
+from cosim.dotted_keys import changed
 from cosim.results.result import Result
 from cosim.scenario import Scenario
+from cosim.scenario_files import load_scenario
 
 Agent = str | Path | type  # a name, a file or a class
 
@@ -18,8 +19,8 @@ def make_scenario(
     source: str | Path | Scenario = "town02", set: Mapping[str, Any] | None = None
 ) -> Scenario:
     """A built-in scenario, a TOML file or another scenario, with these dotted keys changed."""
-    base = source if isinstance(source, Scenario) else scenario_files.load_scenario(source)
-    return scenario_files.changed(base, set or {})
+    base = source if isinstance(source, Scenario) else load_scenario(source)
+    return changed(base, set or {})
 
 
 def run_batch(

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosim.api import make_scenario
-from cosim.batch.worlds import traffic_of
 from cosim.scenario import Scenario
 from cosim.simulator import Simulator
 from cosim_agents.links.chooser import LinkChooser
@@ -130,7 +129,7 @@ class LinkEnv(ParallelEnv):
         return self._table.copy()
 
     def _begin_run(self, run: int) -> None:
-        if (traffic := traffic_of(self.scenario, run)) != self._traffic:
+        if (traffic := self.scenario.traffic(run)) != self._traffic:
             self._traffic, self._world = traffic, load_trace(traffic)
         self._simulator = Simulator(self.scenario, self._world, [run])
         self._frames = self._world.frames()

@@ -67,7 +67,16 @@ class Scenario(Settings):
             )
         if self.world.trace and self.carla.address:
             raise ValueError("world.trace and carla.address each name a world; give only one")
+        if self.world.trace and self.batch.vary_traffic:
+            raise ValueError(
+                "batch.vary_traffic needs a built-in town or CARLA: a trace holds one traffic only"
+            )
         return self
+
+    def traffic(self, run: int) -> WorldSettings:
+        """The world of this run."""
+        seed = self.world.traffic_seed + run * self.batch.vary_traffic
+        return self.world.model_copy(update={"traffic_seed": seed})
 
     def briefing(self) -> Briefing:
         """The part that agents may know."""

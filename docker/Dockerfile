@@ -11,10 +11,7 @@ ENV PATH=/opt/cosim/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 RUN python3 -m venv /opt/cosim && useradd --uid 1000 --no-create-home cosim
 WORKDIR /usr/src/cosim
 COPY --from=requirements /requirements.txt .
-# PyPI's torch would bring several gigabytes of CUDA.
-RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu "$(grep '^torch' requirements.txt)" \
-    && pip install -r requirements.txt \
-    && cd /opt/cosim/lib/python3*/site-packages/torch && rm -rf test include bin/test_*
+RUN pip install -r requirements.txt
 
 COPY . .
 RUN pip install --no-deps . && install -m 755 docker/bridge.sh /usr/local/bin/compose-bridge

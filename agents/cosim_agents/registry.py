@@ -33,3 +33,10 @@ def built_in_agent(name: str) -> type[Estimator]:
         raise CosimError(f"The agent {unknown_choice(name, AGENTS)}")
     estimator: type[Estimator] = pkgutil.resolve_name(AGENTS[name])
     return estimator
+
+
+def cooperating_agent(name: str) -> type[Estimator]:
+    """For what trains a link policy beside it."""
+    if (estimator := built_in_agent(name)).payload_format is None:
+        raise CosimError(f"{name} uses no links. Name one that does, such as neural-icp")
+    return estimator

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from cosim_protocol.errors import CosimError
+from cosim_protocol.files import replacing
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("weights")
@@ -34,11 +35,9 @@ def weights_path(kind: str, chosen: Path | None) -> Path:
 
 
 def save_weights(weights: Weights, path: Path) -> None:
-    """Replace `path` in one move, so that an interruption leaves the earlier file whole."""
     about = dict(format=FORMAT, kind=weights.kind, config=weights.config, command=weights.command)  # noqa: C408
-    unfinished = path.with_suffix(".unfinished")
-    unfinished.write_bytes(save(dict(weights.arrays), {"cosim": json.dumps(about)}))
-    unfinished.replace(path)
+    with replacing(path) as unfinished:
+        unfinished.write_bytes(save(dict(weights.arrays), {"cosim": json.dumps(about)}))
 
 
 def load_weights(kind: str, chosen: Path | None) -> Weights:
@@ -68,7 +67,7 @@ def load_fitting(kind: str, chosen: Path | None, fit: Callable[[Weights], Fitted
         return fit(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise CosimError(
-            f"The weights {path} do not fit this version's {kind} network "
+            f"The weights {path} do not fit this version's {kind} "
             f"({type(error).__name__}: {' '.join(str(error).split())[:300]}). Make new ones with "
             f"`cosim train {kind}`, or leave the key unset for the shipped ones"
         ) from None

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.progress import Progress
-from cosim.results.files import write_text
 from cosim.results.part import failure_path, part_folders, part_name
 from cosim_protocol.errors import CosimError
+from cosim_protocol.files import write_text
 
 
 class Backlog:

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worker import Worker
-from cosim.results.files import undisturbed
+from cosim.interrupts import undisturbed
 from cosim_agents.processes.system import exit_cause
 
 REPORT_EVERY_S = 0.2

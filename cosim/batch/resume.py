@@ -7,8 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cosim.results.files import DamagedResult, file_name, read_json
-from cosim.results.folder import DEFAULT_PARENT
+from cosim.dotted_keys import dotted
+from cosim.folders import DEFAULT_PARENT, file_name
+from cosim.results.files import DamagedResult, read_json
 from cosim.results.manifest import Manifest
 from cosim.results.part import Part, part_folders
 from cosim.results.result import SUMMARY
@@ -73,10 +74,6 @@ def _changes(earlier: Manifest, wanted: Manifest) -> Iterator[str]:
                     yield f"one of its {files} has changed ({role})"
 
 
-def _differing(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
-    for key in old | new:
-        was, now = old.get(key), new.get(key)
-        if isinstance(was, dict) and isinstance(now, dict):
-            yield from ((f"{key}.{inner}", a, b) for inner, a, b in _differing(was, now))
-        elif was != now:
-            yield key, was, now
+def _differing(*old_and_new: dict[str, Any]) -> list[tuple[str, Any, Any]]:
+    old, new = ({key: each for key, each in dotted(tables) if each != {}} for tables in old_and_new)
+    return [(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]

@@ -15,10 +15,10 @@ from cosim.batch.cluster import Cluster
 from cosim.batch.local import available_cores, run_locally
 from cosim.batch.planning import chunks_of
 from cosim.batch.sweep import Job
-from cosim.batch.worlds import check_traffic, trace_of
+from cosim.batch.worlds import trace_of
+from cosim.folders import claim_folder
 from cosim.progress import Progress
 from cosim.results.finish import REPORT, finish, problem_of
-from cosim.results.folder import claim_folder
 from cosim.results.manifest import MANIFEST, Manifest
 from cosim.results.provenance import VERSION, agents_of, describe
 from cosim.results.result import SUMMARY, Result
@@ -79,7 +79,6 @@ def _check(jobs: Sequence[Job], runs: int, how: Execution) -> None:
     if how.workers and how.cluster is not None:
         raise CosimError("A cluster has its own workers; give --workers or --cluster, not both")
     for job in jobs:
-        check_traffic(job.scenario)
         for group, agent in agents_of(job.scenario).items():
             check_name(agent, group.folder.absolute())
     if any(map(_needs_one_server, jobs)) and (how.cluster is not None or (how.workers or 1) > 1):

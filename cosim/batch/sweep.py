@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
 
+from cosim.dotted_keys import changed, parse_value
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed, parse_value
 from cosim_protocol.errors import CosimError
 
 MAX_CASES = 1_000

@@ -16,6 +16,7 @@ from cosim.results.counting import with_tallies
 from cosim.results.finish import problem_of
 from cosim.results.recorder import Recorder
 from cosim.simulator import Simulator
+from cosim_agents.processes.system import ONE_THREAD
 from cosim_protocol.errors import CosimError
 
 STORAGE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
@@ -75,9 +76,7 @@ class Worker:
 
 
 def _use_one_thread() -> None:
-    """The workers fill the cores already, and sums then never depend on the number of cores."""
-    for library in ("OMP", "OPENBLAS", "MKL"):  # for those not loaded yet
-        os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ.update(ONE_THREAD)  # for the libraries that are not loaded yet
     threadpool_limits(1)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)

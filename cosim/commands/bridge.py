@@ -27,8 +27,9 @@ def command(
     run: options.Run = 0,
 ) -> None:
     """Run a scenario for agents that are started separately."""
+    from cosim.dotted_keys import changed
     from cosim.live.run import run_live
-    from cosim.scenario_files import changed, load_scenario
+    from cosim.scenario_files import load_scenario
 
     scenario = load_scenario(
         source, assignments, agent=agent, trace=trace, carla=carla, steps=steps, seed=seed

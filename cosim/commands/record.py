@@ -19,28 +19,22 @@ def command(
     out: options.Out = None,
 ) -> None:
     """Save CARLA's traffic as a trace, with no agents."""
-    from cosim.progress import Progress
-    from cosim.results.folder import claim_folder
-    from cosim.scenario_files import changed, load_scenario
-    from cosim_bridge.carla_world.world import open_carla
-    from cosim_bridge.worlds.trace_files import TraceWriter
+    from cosim.dotted_keys import changed
+    from cosim.folders import file_name
+    from cosim.recording import recording
+    from cosim.scenario_files import load_scenario
+    from cosim_bridge.worlds.trace_files import check_trace_folder
 
     scenario = load_scenario(source, assignments, carla=carla, steps=steps)
     if seed is not None:
         scenario = changed(scenario, {"world.traffic_seed": seed})
     if scenario.carla.address is None:
         scenario = changed(scenario, {"carla.address": "localhost"})
-    folder = out or Path("traces", f"{scenario.name}-carla-{scenario.world.traffic_seed}")
-    with (
-        claim_folder(folder, scenario.name) as folder,
-        open_carla(scenario.carla, scenario.world) as world,
-        TraceWriter(folder, world.scene, scenario.world.step_s) as writer,
-    ):
+    name = f"{file_name(scenario.name)}-carla-{scenario.world.traffic_seed}"
+    folder = check_trace_folder(out or Path("traces", name))
+    with recording(scenario.carla, scenario.world, folder) as world:
         try:
-            with Progress("Recording", world.steps, unit="steps") as progress:
-                for frame in world.frames():
-                    writer.add(frame)
-                    progress.advance(1)
+            world.record()
         finally:
-            poles = len(world.scene.poles_m)
-            print(f"Saved {writer.steps} of {world.steps} steps, with {poles} poles, in {folder}")
+            steps, poles = world.writer.steps, len(world.scene.poles_m)
+            print(f"Saved {steps} of {world.steps} steps, with {poles} poles, in {folder}")

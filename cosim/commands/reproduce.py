@@ -14,7 +14,7 @@ from cosim.commands.report import Format
 EXPERIMENTS = {
     "icp-mappo": (
         "cosim.reproduce.icp_mappo:reproduce",
-        {"runs", "steps", "trace", "weights", "figures", "workers", "cluster", "kind"},
+        {"runs", "steps", "trace", "weights", "figures", "workers", "cluster"},
     ),
     "makf-sr": (
         "cosim.particle_benchmark.reproduce:reproduce",
@@ -75,7 +75,8 @@ def command(
 
     if experiment not in EXPERIMENTS:
         raise CosimError(f"The experiment {unknown_choice(experiment, EXPERIMENTS)}")
-    function, taken = EXPERIMENTS[experiment]
+    function, own = EXPERIMENTS[experiment]
+    taken = own | {"kind"}
     for parameter in context.command.params:
         if parameter.name in given.keys() - taken - {"experiment", "out"}:
             raise CosimError(f"{parameter.opts[0]} does not apply to {experiment}; leave it out")

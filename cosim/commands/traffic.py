@@ -24,10 +24,10 @@ def command(
 ) -> None:
     """Make a trace with SUMO, in a built-in town or on your own map."""
     from cosim_bridge.traffic.sumo_traffic import sumo_trace
-    from cosim_bridge.worlds.trace_files import refuse_existing_trace, write_trace
+    from cosim_bridge.worlds.trace_files import check_trace_folder, write_trace
 
-    folder = out or Path("traces", f"{Path(place).name.split('.')[0]}-sumo-{seed}")
-    refuse_existing_trace(folder)
+    name = f"{Path(place).name.split('.')[0]}-sumo-{seed}"
+    folder = check_trace_folder(out or Path("traces", name))
     trace = sumo_trace(place, vehicles, steps, step_s, seed, poles, autopilot_share)
     write_trace(trace, folder)
     echo(

@@ -34,4 +34,4 @@ def command(
     from cosim.training.loop import Request, train
 
     request = Request(target, preset, tuple(assignments or ()), seed, tuple(traces or ()), start)
-    print(train(request, out or Path("results", f"train-{target}"), device))
+    print(train(request, out, device))

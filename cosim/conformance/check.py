@@ -9,8 +9,8 @@ import numpy as np
 from cosim.conformance import situations
 from cosim.conformance.session import Session
 from cosim.conformance.situations import Drive, Situation
+from cosim.dotted_keys import changed
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed
 from cosim_bridge.server.server import AgentFault
 from cosim_protocol import position_payload
 from cosim_protocol.briefing import Briefing

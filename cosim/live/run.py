@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cosim.dotted_keys import changed
+from cosim.folders import claim_folder
 from cosim.live.crew import Crew, Placement
-from cosim.results.folder import claim_folder
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed
 
 if TYPE_CHECKING:
     from cosim.results.result import Result
@@ -22,11 +22,17 @@ def run_live(
     with claim_folder(out, f"{scenario.name}-{label}") as folder, ExitStack() as running:
         crew = running.enter_context(Crew(scenario, placement))
         # Imported only now, while the agents' parent process loads on another core.
-        from cosim.live.world import open_world
+        from cosim.recording import recording
         from cosim.results.single import record_run
         from cosim.simulator import Simulator
+        from cosim_bridge.worlds.loading import load_trace
 
-        world = running.enter_context(open_world(scenario, run, folder / "trace"))
+        traffic = scenario.traffic(run)
+        world = (
+            running.enter_context(recording(scenario.carla, traffic, folder / "trace"))
+            if scenario.carla.address
+            else load_trace(traffic)
+        )
         simulator = Simulator(scenario, world, runs=[run])
         fleet = crew.fleet(simulator.seats)
         if not scenario.groups:  # the result names what connected, whatever was expected

@@ -1,6 +1,5 @@
 """Writes the benchmark's page, its figures and its numbers."""
 
-import json
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,26 +10,22 @@ from cosim.particle_benchmark.tables import MEASURES, Trials, measure_table, tar
 from cosim.particle_benchmark.tasks import TASKS
 from cosim.particle_benchmark.trials import Budget
 from cosim.report.content import Axis, Document, Figure, Section, Series
-from cosim.report.export import export
-from cosim.report.html import write_html
+from cosim.report.export import publish
+from cosim.results.files import write_json
 from cosim.results.statistics import mean_interval
 
 SMOOTHED_EPISODES = 10
 
 
-def write_report(trials: Trials, budget: Budget, out: Path) -> Path:
+def write_report(trials: Trials, budget: Budget, out: Path, kind: str) -> Path:
     by_seed: dict[str, dict[str, dict[str, list[float]]]] = {}
     for (task, method), trial in trials.items():
         measured = {name: measure.of_seeds(trial) for name, measure in MEASURES.items()}
         by_seed.setdefault(task, {})[method] = measured
     versions = {package: version(package) for package in ("cosim", "mpe2")}
-    summary = {"format": 1, "versions": versions, "budget": budget.model_dump(), "tasks": by_seed}
-    (out / "summary.json").write_text(json.dumps(summary, indent=1))
-
-    document = _document(trials, budget)
-    export(document, out / "figures")
-    write_html(document, out / "report.html")
-    return out / "report.html"
+    summary = {"versions": versions, "budget": budget.model_dump(), "tasks": by_seed}
+    write_json(out / "summary.json", summary)
+    return publish(_document(trials, budget), out, kind)
 
 
 def _document(trials: Trials, budget: Budget) -> Document:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from cosim.dotted_keys import changed
+from cosim.folders import claim_resumable
 from cosim.progress import Progress
-from cosim.results.folder import claim_folder
-from cosim.scenario_files import changed
 from cosim_protocol.errors import CosimError, import_extra
 from cosim_protocol.settings import unknown_choice
 
@@ -20,6 +20,7 @@ def reproduce(
     *,
     tasks: Sequence[str] | None = None,
     methods: Sequence[str] | None = None,
+    kind: str = "svg",
     **budget: int,
 ) -> Path:
     """Run the trials that `out` does not hold yet, and return the page that reports on them.
@@ -27,6 +28,7 @@ def reproduce(
     `budget` may give `seeds`, `episodes`, `long_steps` and `test_episodes`.
     """
     import_extra("mpe2", "rl")
+    import_extra("torch", "rl")
     from cosim.particle_benchmark.report import write_report
     from cosim.particle_benchmark.tasks import TASKS
     from cosim.particle_benchmark.trials import METHODS, Budget, refuse_other_budgets, stored_trial
@@ -34,14 +36,15 @@ def reproduce(
     checked = changed(Budget(), budget)
     wanted = list(itertools.product(_chosen(tasks, TASKS), _chosen(methods, METHODS)))
     trials = {}
-    with claim_folder(out, "makf-sr", resume_if=TRIALS) as folder:
+    name = "-".join(map(str, ["makf-sr", *checked.model_dump().values()]))
+    with claim_resumable(out, name, TRIALS) as folder:
         refuse_other_budgets(folder / TRIALS, checked)
         # The matrices are too small to share among threads.
         with threadpool_limits(1), Progress("MAKF-SR", len(wanted), unit="trials") as progress:
             for task, method in wanted:
                 trials[task, method] = stored_trial(folder / TRIALS, task, method, checked)
                 progress.advance(note=f"{method} on {task} done")
-        return write_report(trials, checked, folder)
+        return write_report(trials, checked, folder, kind)
 
 
 def _chosen(names: Sequence[str] | None, known: Collection[str]) -> list[str]:

@@ -12,6 +12,7 @@ from cosim.particle_benchmark.tasks import TASKS, Task
 from cosim.particle_benchmark.teams import Motionless, Random, SuccessorTeam
 from cosim_agents.makf_sr.presets import PRESETS
 from cosim_protocol.errors import CosimError
+from cosim_protocol.files import write_text
 from cosim_protocol.settings import Settings
 
 DEEP_TEAMS: dict[str, type[Dqn | Ddpg]] = {"dqn": Dqn, "ddpg": Ddpg, "maddpg": Maddpg}
@@ -58,9 +59,7 @@ def stored_trial(folder: Path, task: str, method: str, budget: Budget) -> Trial:
     path = folder / f"{task}.{method}.json"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        partial.write_text(run_trial(task, method, budget).model_dump_json())
-        partial.replace(path)
+        write_text(path, run_trial(task, method, budget).model_dump_json())
     return _read(path)
 
 

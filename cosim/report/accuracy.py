@@ -8,12 +8,11 @@ from cosim.report.cases import Case
 from cosim.report.charts import INTERVALS, TIME, against, drawn, over_time, spans_decades
 from cosim.report.content import Axis, Cell, Figure, Section, Series, Table
 from cosim.report.palette import INK
-from cosim.results.tally import WITHIN_M
+from cosim.results.tally import ELLIPSE_95, WITHIN_M
 
 # More bands than these hide each other.
 MOST_BANDS = 8
 MOST_SPREADS = 3
-CHI_SQUARED_95 = -2 * np.log(0.05)  # with two degrees of freedom
 
 
 def accuracy(cases: Sequence[Case]) -> Section:
@@ -114,7 +113,7 @@ def _calibration(cases: Sequence[Case]) -> Figure:
     )
     known = [1.5, 3.0, *(each.x[0] for each in series if each.x[0] > 0)]
     nees = np.geomspace(min(known), max(known), 60)
-    coverage = 100 * (1 - np.exp(-CHI_SQUARED_95 / nees))
+    coverage = 100 * (1 - np.exp(-ELLIPSE_95 / nees))
     return Figure(
         "calibration",
         "Calibration",

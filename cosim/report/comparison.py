@@ -110,16 +110,12 @@ def _stored_differences(cases: Sequence[Case]) -> Iterator[tuple[Case, Case, str
 
 def _across_folders(cases: Sequence[Case]) -> Iterator[tuple[Case, Case, str, dict[str, Any]]]:
     """Between cases that met the same measurements."""
-
-    def by_run(case: Case, metric: str) -> dict[int, float]:
-        rows = case.columns("runs")
-        return dict(zip(rows["run"].tolist(), rows[metric].tolist(), strict=True))
-
     for b, a in itertools.combinations(cases, 2):
         alike = a.entry["sweep"] == b.entry["sweep"] and a.conditions == b.conditions
         if a.result is not b.result and alike:
             for metric in ERRORS:
-                if (found := paired_difference(by_run(a, metric), by_run(b, metric))).runs:
+                of_runs = (case.result.by_run(case.key, metric) for case in (a, b))
+                if (found := paired_difference(*of_runs)).runs:
                     yield a, b, metric, vars(found)
 
 

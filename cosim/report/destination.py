@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from cosim.folders import claim_folder
 from cosim.report.html import write_html
 from cosim.report.page import report_on
 from cosim.results.finish import REPORT
-from cosim.results.folder import claim_folder
 from cosim_protocol.errors import CosimError
 
 

@@ -13,8 +13,10 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from cosim.report.content import Document, Figure, Series, Table
+from cosim.report.html import write_html
 from cosim.report.palette import BAND_OPACITY, Look, Palette
 from cosim.report.spreadsheet import to_csv
+from cosim.results.finish import REPORT
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -47,6 +49,13 @@ def export(document: Document, folder: Path, kind: str = "svg") -> None:
         for figure in document.figures():
             path = folder / f"{figure.name}.{kind}"
             _draw(figure, palette).savefig(path, metadata=_UNDATED[kind], bbox_inches="tight")
+
+
+def publish(document: Document, folder: Path, kind: str = "svg") -> Path:
+    """Write the page, with its figures and data beside it, and return the page."""
+    write_html(document, folder / REPORT)
+    export(document, folder / "figures", kind)
+    return folder / REPORT
 
 
 def _draw(figure: Figure, palette: Palette) -> Canvas:

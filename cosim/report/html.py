@@ -9,7 +9,7 @@ from cosim.report.content import Document
 from cosim.report.palette import Palette
 from cosim.report.plotly_json import plotly_json
 from cosim.report.spreadsheet import to_csv
-from cosim.results.files import write_text
+from cosim_protocol.files import write_text
 
 
 def write_html(document: Document, path: Path) -> None:

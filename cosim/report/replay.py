@@ -17,10 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from cosim.report.accuracy import CHI_SQUARED_95
 from cosim.report.cases import Case
 from cosim.report.content import Replay, Section
 from cosim.results.replay import Replay as Recording
+from cosim.results.tally import ELLIPSE_95
 from cosim_protocol.arrays import Floats, Ints
 
 MOST_TAKES = 12
@@ -90,5 +90,5 @@ def ellipses(covariance_m2: Floats) -> tuple[Floats, Floats, Floats]:
     xx, xy, yy = covariance_m2[..., 0, 0], covariance_m2[..., 0, 1], covariance_m2[..., 1, 1]
     with np.errstate(all="ignore"):  # an agent's covariance may be anything
         mean, radius = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
-        major_m, minor_m = np.sqrt(CHI_SQUARED_95 * np.array([mean + radius, mean - radius]))
+        major_m, minor_m = np.sqrt(ELLIPSE_95 * np.array([mean + radius, mean - radius]))
         return major_m, minor_m, np.arctan2(2 * xy, xx - yy) / 2

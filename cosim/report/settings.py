@@ -1,14 +1,17 @@
 """What is needed to make the results again."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from cosim.dotted_keys import dotted
 from cosim.report.cases import Case, as_text
 from cosim.report.content import Block, Listing, Number, Section, Table
 
 
 def settings(cases: Sequence[Case]) -> Section:
-    keyed = [dict(_dotted(case.entry["scenario"])) for case in cases]
+    keyed = [
+        {key: as_text(value) for key, value in dotted(case.entry["scenario"]) if value != {}}
+        for case in cases
+    ]
     keys = dict.fromkeys(key for each in keyed for key in each)
     differing = [key for key in keys if len({each.get(key) for each in keyed}) > 1]
     shared = "\n".join(f"{key} = {keyed[0][key]}" for key in keys if key not in differing)
@@ -45,11 +48,3 @@ def provenance(cases: Sequence[Case]) -> Table:
             for case in cases
         ],
     )
-
-
-def _dotted(tables: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, value in tables.items():
-        if isinstance(value, dict):
-            yield from ((f"{name}.{key}", text) for key, text in _dotted(value))
-        else:
-            yield name, as_text(value)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from cosim.folders import file_name
 from cosim.report.cases import Case, as_text, swept_keys
 from cosim.report.charts import INTERVALS, against, drawn, spans_decades
 from cosim.report.content import Axis, Figure, Section
-from cosim.results.files import file_name
 
 METRICS = {
     "median_error_m": "Median error (m)",

@@ -11,11 +11,11 @@ import numpy as np
 
 from cosim.batch.runner import Execution, run_jobs
 from cosim.batch.sweep import Job
+from cosim.dotted_keys import changed
 from cosim.report.cases import Case
 from cosim.report.content import Number
 from cosim.results.statistics import mean_interval
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed
 from cosim_protocol.arrays import Floats
 from cosim_protocol.errors import CosimError
 

@@ -4,18 +4,16 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from cosim.batch.runner import Execution
+from cosim.folders import claim_resumable
 from cosim.report.content import Document, Section
-from cosim.report.export import export
-from cosim.report.html import write_html
+from cosim.report.export import publish
 from cosim.reproduce.bench import Bench
 from cosim.reproduce.claims import Findings, claims_table
 from cosim.reproduce.neighbours import neighbours
 from cosim.reproduce.poles import poles
 from cosim.reproduce.positioning import positioning
 from cosim.reproduce.training import training
-from cosim.results.files import file_name, read_json, write_json
-from cosim.results.finish import REPORT
-from cosim.results.folder import DEFAULT_PARENT, claim_folder
+from cosim.results.files import read_json, write_json
 from cosim.scenario_files import load_scenario
 from cosim_agents.stored_weights import load_weights
 from cosim_bridge.worlds.loading import load_trace
@@ -51,17 +49,13 @@ def reproduce(
     scenario = load_scenario("town02", ["batch.keep_packets=false"], trace=trace, steps=steps)
     load_weights("icp-mappo", weights)  # refuses a bad file before any work
     steps = load_trace(scenario.world).steps
-    # Named after its size, so that the same command finds it again.
-    name = file_name(f"icp-mappo-{runs}x{steps}-{trace.name if trace else 'town02'}")
-    with claim_folder(out or DEFAULT_PARENT / name, name, resume_if=OPTIONS) as folder:
+    name = f"icp-mappo-{runs}x{steps}-{trace.name if trace else 'town02'}"
+    with claim_resumable(out, name, OPTIONS) as folder:
         _keep_options(folder, runs=runs, steps=steps, trace=trace, weights=weights)
         bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False), weights)
         findings = [run(bench) for run in chosen]
         print("", *(claim for each in findings for claim in each.claims), sep="\n", flush=True)
-        document = _document(findings, runs, steps, trace)
-        write_html(document, folder / REPORT)
-        export(document, folder / "figures", kind)
-    return folder / REPORT
+        return publish(_document(findings, runs, steps, trace), folder, kind)
 
 
 def _keep_options(folder: Path, **given: object) -> None:

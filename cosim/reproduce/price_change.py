@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from cosim.batch.runner import Execution
+from cosim.folders import claim_resumable
 from cosim.report.cases import Case
 from cosim.report.content import Axis, Cell, Document, Figure, Section, Series, Table
-from cosim.report.export import export
-from cosim.report.html import write_html
+from cosim.report.export import publish
 from cosim.reproduce.bench import Bench, Changes, mean
-from cosim.results.folder import claim_folder
 from cosim.scenario_files import load_scenario
 from cosim.training.loop import Request, train
 from cosim_bridge.worlds.loading import load_trace
@@ -34,6 +33,7 @@ def reproduce(
     episodes: int = 8,
     workers: int | None = None,
     cluster: Any = None,
+    kind: str = "svg",
 ) -> Path:
     """Train a policy at each price, run all policies, and return the page. It resumes."""
     scenario = load_scenario(agent=agent, trace=trace, steps=steps)
@@ -42,7 +42,8 @@ def reproduce(
         raise CosimError(f"The price change needs a run of {2 * SCORED_STEPS.stop} steps or more")
     scored = range(change + SCORED_STEPS.start, change + SCORED_STEPS.stop)
 
-    with claim_folder(out, "price-change", resume_if=TRAININGS) as folder:
+    name = f"price-change-{scenario.agent.name}-{trace.name if trace else scenario.name}"
+    with claim_resumable(out, name, TRAININGS) as folder:
         cases: dict[str, Changes] = {name: _links(name) for name in ("all", "none")}
         for old, new in JUMPS:
             keys = (f"agents=['{scenario.agent.name}']", f"price={new}", f"episodes={episodes}")
@@ -75,9 +76,7 @@ def reproduce(
             f"{scenario.agent.name} on {trace or scenario.name}, {runs} runs, 95% intervals",
             [_section(by_step, old, new, change, scored) for old, new in JUMPS],
         )
-        export(document, folder / "figures")
-        write_html(document, folder / "report.html")
-        return folder / "report.html"
+        return publish(document, folder, kind)
 
 
 def _links(policy: str, **keys: Any) -> Changes:

@@ -5,8 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from cosim.results.files import file_name, read_json, reading, undisturbed, write_json, write_text
+from cosim.folders import file_name
+from cosim.interrupts import undisturbed
+from cosim.results.files import read_json, reading, write_json
 from cosim_protocol.errors import CosimError
+from cosim_protocol.files import write_text
 
 MANIFEST = "manifest.json"
 
@@ -22,6 +25,7 @@ class Case:
     weights: dict[str, str] = field(default_factory=dict)  # SHA-256, by role
     inputs: dict[str, str] = field(default_factory=dict)  # SHA-256 of other files that it reads
     lane_prior: bool = False
+    uncorrected: list[str] = field(default_factory=list)  # the roles whose network is left out
 
 
 @dataclass(frozen=True)

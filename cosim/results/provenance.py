@@ -1,9 +1,11 @@
 """What a reader must know to trust a figure: the scenario, and hashes of the files behind it."""
 
 import hashlib
+import pkgutil
 import sys
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.metadata import entry_points, version
 from pathlib import Path
@@ -12,14 +14,14 @@ from typing import Any
 from cosim.groups import Group, with_rest
 from cosim.results.manifest import Case
 from cosim.scenario import Scenario
+from cosim_agents.learned_agent import LearnedAgent
 from cosim_agents.plugins import ENTRY_POINTS
-from cosim_agents.registry import AGENTS
-from cosim_agents.stored_weights import weights_path
+from cosim_agents.registry import AGENTS, POLICIES, built_in_agent
+from cosim_agents.stored_weights import load_weights, weights_path
+from cosim_bridge.worlds.trace_files import FILES
+from cosim_protocol.errors import CosimError
 
 VERSION = version("cosim")
-# The kinds of weights that each learned agent and link policy loads.
-AGENT_WEIGHTS = {"icp-mappo": "icp-mappo", "icp-mappo-ego": "icp-mappo", "neural-icp": "neural-icp"}
-POLICY_WEIGHTS = {"mappo": "mappo", "makf-sr": "makf-sr"}
 # Any other file on a command line may be one that the agent writes.
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jl", ".m", ".R", ".rb", ".lua", ".sh", ".jar")
 
@@ -38,7 +40,7 @@ def describe(
         for word in [*group.command[:1], *(w for w in group.command if w.endswith(SCRIPTS))]:
             inputs[_role(group, scenario)] = group.folder / word
     if trace := scenario.world.trace:
-        inputs |= {file: trace / file for file in ("vehicles.csv", "poles.csv", "buildings.csv")}
+        inputs |= {file: trace / file for file in FILES}
     if lanes := scenario.agent.lanes:
         inputs["lanes"] = lanes
     return Case(
@@ -49,18 +51,43 @@ def describe(
         _hashes(_weights_files(scenario)),
         _hashes(inputs),
         lanes is not None and _may_read_lanes(scenario),
+        _uncorrected(scenario),
     )
+
+
+def _learned_agents(scenario: Scenario) -> dict[str, type[LearnedAgent]]:
+    return {
+        _role(group, scenario): found
+        for group, agent in agents_of(scenario).items()
+        if agent in AGENTS and issubclass(found := built_in_agent(agent), LearnedAgent)
+    }
 
 
 def _weights_files(scenario: Scenario) -> dict[str, Path]:
     paths = {
-        _role(group, scenario): weights_path(AGENT_WEIGHTS[agent], scenario.agent.weights)
-        for group, agent in agents_of(scenario).items()
-        if agent in AGENT_WEIGHTS
+        role: weights_path(agent.weights_kind, scenario.agent.weights)
+        for role, agent in _learned_agents(scenario).items()
     }
-    if kind := POLICY_WEIGHTS.get(scenario.links.policy or ""):
+    if kind := pkgutil.resolve_name(POLICIES[scenario.links.policy or "all"]).weights_kind:
         paths["links"] = weights_path(kind, scenario.links.weights)
     return paths
+
+
+def _uncorrected(scenario: Scenario) -> list[str]:
+    roles = []
+    for role, agent in _learned_agents(scenario).items():
+        with suppress(CosimError):  # the agent refuses them, or reads them on another machine
+            weights = load_weights(agent.weights_kind, scenario.agent.weights)
+            if not agent.trusts(weights.config, scenario.sensors):
+                roles.append(role)
+    return roles
+
+
+def _may_read_lanes(scenario: Scenario) -> bool:
+    """Any agent that is not built in may."""
+    has_outsiders = any(group.command or group.open for group in scenario.groups)
+    learned = _learned_agents(scenario).values()
+    return has_outsiders or bool(plugin_files(scenario)) or any(a.reads_lanes for a in learned)
 
 
 def plugin_files(scenario: Scenario) -> dict[str, Path | None]:
@@ -73,13 +100,6 @@ def plugin_files(scenario: Scenario) -> dict[str, Path | None]:
 
 def _role(group: Group, scenario: Scenario) -> str:
     return f"agent:{group.name}" if scenario.groups else "agent"
-
-
-def _may_read_lanes(scenario: Scenario) -> bool:
-    """Of the built-in agents only one does. Anyone else's may."""
-    agents = agents_of(scenario).values()
-    has_outsiders = any(group.command or group.open for group in scenario.groups)
-    return has_outsiders or any(agent == "neural-icp" or agent not in AGENTS for agent in agents)
 
 
 def _source(plugin: str, folder: Path) -> Path | None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from cosim.interrupts import undisturbed
 from cosim.results.ages import Ages
-from cosim.results.files import undisturbed
 from cosim.results.part import Part
 from cosim.results.rows import Step, line_rows, packet_rows, scene_rows, step_rows
 from cosim.simulator import Simulator, StepRecord

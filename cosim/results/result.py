@@ -86,14 +86,16 @@ class Result:
 
     def difference(self, a: str, b: str, metric: str = "median_error_m") -> Difference:
         """`a` minus `b`, paired run by run, with its 95% interval."""
-        for name in (a, b):
-            _check(name, self.agents, "agent")
+        return paired_difference(self.by_run(a, metric), self.by_run(b, metric))
+
+    def by_run(self, agent: str, metric: str) -> dict[int, float]:
+        """Of the whole fleet, by the run's number."""
+        _check(agent, self.agents, "agent")
         _check(metric, self.runs.column_names[3:], "metric")
         rows = self.runs.select(["agent", "group", "run", metric]).to_pylist()
-        rows = [row for row in rows if row["group"] == WHOLE_FLEET]
-        return paired_difference(
-            *({row["run"]: row[metric] for row in rows if row["agent"] == name} for name in (a, b))
-        )
+        return {
+            r["run"]: r[metric] for r in rows if (r["agent"], r["group"]) == (agent, WHOLE_FLEET)
+        }
 
     def _parts(self, agent: str) -> list[Part]:
         _check(agent, self.agents, "agent")

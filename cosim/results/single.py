@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from cosim.interrupts import undisturbed
 from cosim.progress import Progress
-from cosim.results.files import undisturbed
 from cosim.results.finish import finish, problem_of
 from cosim.results.manifest import Manifest
 from cosim.results.part import part_name

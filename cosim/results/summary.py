@@ -27,6 +27,7 @@ MOST_NOTES = 5
 CENTRALISED = "centralised: one estimator holds all measurements; its traffic is not modelled"
 FREE_REQUESTS = "link requests are free and lossless"
 LANE_PRIOR = "lane prior: it knows the lanes, which the baselines do not"
+NETWORK_OFF = "network off: it was not trained for this noise, so the estimates are its filter's"
 
 
 def parts_of(case_folder: Path) -> list[Part]:
@@ -110,19 +111,20 @@ def _entry(
     fleet, first = by_group.pop(WHOLE_FLEET), parts[0]
     runs = [run for part in parts for run in part.runs]
     steps = min(part.steps for part in parts)
+
+    def is_in_use(role: str) -> bool:
+        """The group for the rest of a mixed fleet may have turned out empty."""
+        return role.partition(":")[2] in ("", *first.groups)
+
     labels = {
         CENTRALISED: first.centralised,
         FREE_REQUESTS: fleet["links_per_step"] > 0 and not case.scenario["links"]["request_bytes"],
         LANE_PRIOR: case.lane_prior,
+        NETWORK_OFF: any(map(is_in_use, case.uncorrected)),
     }
     notes = [f"run {part.first_run}: {note}" for part in parts for note in part.notes]
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more faults; see part.json"]
-
-    def in_use(hashes: dict[str, str]) -> dict[str, str]:
-        """The group for the rest of a mixed fleet may have turned out empty."""
-        groups = ["", *first.groups]
-        return {role: sha for role, sha in hashes.items() if role.partition(":")[2] in groups}
 
     return fleet | {
         "groups": by_group,
@@ -135,8 +137,8 @@ def _entry(
         "first_run": runs[0],
         "steps": steps,
         "seed": case.scenario["seed"],
-        "weights": in_use(case.weights),
-        "inputs": in_use(case.inputs),
+        "weights": {role: sha for role, sha in case.weights.items() if is_in_use(role)},
+        "inputs": {role: sha for role, sha in case.inputs.items() if is_in_use(role)},
         "scenario": case.scenario,
     }
 

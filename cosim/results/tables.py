@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from cosim.results.files import reading, replacing
+from cosim.results.files import reading
 from cosim_bridge.channel.packets import Fate
+from cosim_protocol.files import replacing
 
 Arrays = dict[str, NDArray[Any]]
 

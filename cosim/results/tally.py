@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cosim.results.files import reading, replacing
+from cosim.results.files import reading
 from cosim.results.histogram import Histogram
 from cosim.results.tables import Arrays
 from cosim_protocol.arrays import Floats
+from cosim_protocol.files import replacing
 
 WHOLE_FLEET = ""
 WITHIN_M = (0.1, 0.3, 0.5, 1)

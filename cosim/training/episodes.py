@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from cosim.dotted_keys import changed
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed, load_scenario
+from cosim.scenario_files import load_scenario
 from cosim_bridge.traffic.varied import varied_traffic
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.trace import Trace
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from cosim_protocol.arrays import Floats
 from cosim_protocol.draws import key_of
 from cosim_protocol.settings import Settings

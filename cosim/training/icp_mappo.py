@@ -11,7 +11,6 @@ from cosim.simulator import Simulator, StepRecord
 from cosim.training.episodes import EpisodeSettings
 from cosim.training.mappo import Decisions, Mappo, MappoSettings
 from cosim.training.tensors import as_tensor
-from cosim.training.torch_layers import TorchLayers
 from cosim.training.torch_trainer import Descent, TorchTrainer
 from cosim.training.trainer import Job, TrainingSettings
 from cosim_agents.icp_mappo.agent import IcpMappo
@@ -86,14 +85,7 @@ class IcpMappoTrainer(TorchTrainer):
 
     def __init__(self, settings: IcpMappoSettings, job: Job) -> None:
         super().__init__(settings, job)
-        if job.start:
-            self._layers = TorchLayers.load(KIND, job.start, shapes_of)
-            sizes = Sizes(**self._layers.config["network"])
-            self.settings = settings.model_copy(update={"network": sizes})
-        else:
-            config = settings.model_dump()
-            self._layers = TorchLayers.fresh(shapes_of(config), config, ("head", "actor"))
-        self.network = self._layers.module().to(self.device)
+        self._layers = self.first_layers(KIND, shapes_of, "network", ["head", "actor"])
         belief, actor = self._layers.module("lstm", "maxout", "head"), self._layers.module("actor")
         self._belief = Descent(belief, settings.rate, settings.rate_decays)
         self._mappo = Mappo(actor, STATES, settings.mappo, settings.rate_decays)

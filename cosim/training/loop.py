@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cosim.dotted_keys import changed, parse_assignment
+from cosim.folders import claim_resumable
 from cosim.progress import Progress
-from cosim.results.folder import claim_folder
-from cosim.scenario_files import changed, parse_assignment
 from cosim.training.episodes import Episodes
 from cosim.training.trainer import Job, Trainer, TrainingSettings, trainer_named
 from cosim_agents.stored_weights import SHIPPED, Weights, load_weights, save_weights, weights_path
+from cosim_protocol.briefing import NominalSensors
 from cosim_protocol.errors import CosimError
+from cosim_protocol.files import replacing
 from cosim_protocol.settings import unknown_choice
 
 CHECKPOINT = "checkpoint"
@@ -55,25 +57,30 @@ class Request:
         return changed(preset, changes | _given(seed=self.seed))
 
 
-def train(request: Request, out: Path, device: str = "cpu") -> Path:
+def train(request: Request, out: Path | None, device: str = "cpu") -> Path:
     """Train, or go on training, in the folder `out`. Returns the path of the weights."""
     settings = request.settings()
     start = SHIPPED if request.start == "shipped" else request.start and Path(request.start)
     episodes = Episodes(settings.episode, settings.seed, request.traces)
     trainer = trainer_named(request.target)(settings, Job(episodes, start or None, device))
-    with claim_folder(out, request.target, resume_if=f"{CHECKPOINT}.safetensors") as folder:
+    with claim_resumable(out, f"train-{request.target}", f"{CHECKPOINT}.safetensors") as folder:
         try:
-            _Training(request, trainer, folder).run()
+            _Training(request, trainer, episodes.scenario.briefing().sensors, folder).run()
         except KeyboardInterrupt:
-            raise CosimError(f"Interrupted. The same command goes on in {folder}") from None
+            print(f"The same command goes on in {folder}", flush=True)
+            raise
     return weights_path(request.target, folder)
 
 
 class _Training:
-    def __init__(self, request: Request, trainer: Trainer, out: Path) -> None:
+    def __init__(
+        self, request: Request, trainer: Trainer, sensors: NominalSensors, out: Path
+    ) -> None:
         self._request, self._trainer, self._out = request, trainer, out
         self._config = trainer.settings.model_dump(mode="json") | _given(
-            traces=[str(trace) for trace in request.traces], start=request.start
+            sensors=sensors.model_dump(),
+            traces=[str(trace) for trace in request.traces],
+            start=request.start,
         )
         self._history: History = {}
         self._done = 0
@@ -121,7 +128,7 @@ class _Training:
         for kind, arrays in learned.items():
             weights = Weights(kind, arrays, config, self._request.command)
             save_weights(weights, weights_path(kind, self._out))
-        with (self._out / "history.csv").open("w", newline="") as file:
+        with replacing(self._out / "history.csv") as path, path.open("w", newline="") as file:
             rows = zip(range(self._done), *self._history.values(), strict=True)
             csv.writer(file).writerows([("episode", *self._history), *rows])
 

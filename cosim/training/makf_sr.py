@@ -12,21 +12,22 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from cosim.dotted_keys import changed
 from cosim.scenario import LinkSettings
-from cosim.scenario_files import changed
 from cosim.simulator import Simulator
 from cosim.training.episodes import Episode, EpisodeSettings
 from cosim.training.priced_links import lost_m
 from cosim.training.trainer import Arrays, Job, Trainer, TrainingSettings
 from cosim_agents.links.makf_sr import (
     BLOCKS,
+    KIND,
     OF_LINK,
     OWN,
     SKIP,
     STATE,
     USE,
+    link_learner,
     link_states,
-    load_link_learner,
 )
 from cosim_agents.links.simple import Random
 from cosim_agents.links.situation import Situation
@@ -34,10 +35,11 @@ from cosim_agents.makf_sr.features import RadialBasis
 from cosim_agents.makf_sr.learner import Learner
 from cosim_agents.makf_sr.presets import PRESETS, Preset
 from cosim_agents.makf_sr.storage import from_arrays, to_arrays
-from cosim_agents.registry import built_in_agent
+from cosim_agents.registry import cooperating_agent
+from cosim_agents.stored_weights import load_fitting
 from cosim_protocol.arrays import Bools, Floats
 from cosim_protocol.briefing import AgentOptions
-from cosim_protocol.errors import CosimError
+from cosim_protocol.fleet import Estimator
 
 # Grids of radial functions over a few parts of the state each: (centres, deviation).
 _CROWDING = {"neighbours": ((0.1, 1.0), 0.4)}
@@ -97,24 +99,17 @@ class MakfSrTrainer(Trainer):
     def __init__(self, settings: MakfSrSettings, job: Job) -> None:
         super().__init__(settings, job)
         self._episodes = job.episodes
-        for name in settings.agents:
-            if built_in_agent(name).payload_format is None:
-                raise CosimError(
-                    f"{name} uses no links. Set agents to some that do, such as "
-                    "agents='[\"neural-icp\"]'"
-                )
+        self._agents = [cooperating_agent(name) for name in settings.agents]
         if job.start:
-            start, price = load_link_learner(job.start)
+            start, price = load_fitting(KIND, job.start, link_learner)
             self.settings = settings.model_copy(update={"price": price})
             self.restore(to_arrays(start))
         else:
             self._learner = Learner.fresh(_basis(), len(BLOCKS), settings.learner)
 
     def train_episode(self, index: int) -> dict[str, float]:
-        settings, episode = self.settings, self._episodes[index]
-        taken, expected, costs_m = self._drive(
-            episode, settings.agents[index % len(settings.agents)]
-        )
+        agent_class = self._agents[index % len(self._agents)]
+        taken, expected, costs_m = self._drive(self._episodes[index], agent_class)
         loss, count = 0.0, 0
         for vehicle, costs_of_vehicle_m in enumerate(costs_m):
             self._learner.begin_episode()
@@ -127,13 +122,13 @@ class MakfSrTrainer(Trainer):
                     self._learner.begin_episode()
         return {"loss": loss / max(count, 1)}
 
-    def _drive(self, episode: Episode, agent_name: str) -> list[Floats]:
+    def _drive(self, episode: Episode, agent_class: type[Estimator]) -> list[Floats]:
         """By vehicle and step: the two results of `_features`, and the cost."""
         settings = self.settings
         scenario = changed(episode.scenario, {"agent": settings.agent.model_dump()})
         scenario = scenario.model_copy(update={"links": LinkSettings(share=settings.share)})
         simulator = Simulator(scenario, episode.trace, runs=[0, 0])
-        agent: Any = built_in_agent(agent_name)(scenario.briefing(), simulator.seats)
+        agent: Any = agent_class(scenario.briefing(), simulator.seats)
         agent.links.policy = _CoinsBesideTwin(scenario.links, simulator.seats)
         steps = []
         for record in simulator.run(agent):

@@ -104,13 +104,7 @@ class NeuralIcpTrainer(TorchTrainer):
 
     def __init__(self, settings: NeuralIcpSettings, job: Job) -> None:
         super().__init__(settings, job)
-        if job.start:
-            self._layers = TorchLayers.load(KIND, job.start, shapes_of)
-            self.settings = settings.model_copy(update={"width": self._layers.config["width"]})
-        else:
-            config = settings.model_dump()
-            self._layers = TorchLayers.fresh(shapes_of(config), config, ("head",))
-        self.network = self._layers.module().to(self.device)
+        self._layers = self.first_layers(KIND, shapes_of, "width", ["head"])
         self._descent = Descent(self.network, settings.learning_rate)
         self.descents = [self._descent]
         self._recording = lru_cache(2 * settings.replayed)(self._record)

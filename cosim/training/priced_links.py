@@ -14,15 +14,13 @@ from cosim.scenario import AgentSettings
 from cosim.simulator import Simulator, seats_for
 from cosim.training.episodes import EpisodeSettings
 from cosim.training.mappo import Decisions, Mappo, MappoSettings
-from cosim.training.torch_layers import TorchLayers
 from cosim.training.torch_trainer import TorchTrainer
 from cosim.training.trainer import Job, TrainingSettings
 from cosim_agents.links import mappo as policy
 from cosim_agents.links.learned import LearnedPolicy
 from cosim_agents.links.situation import Situation
-from cosim_agents.registry import built_in_agent
+from cosim_agents.registry import cooperating_agent
 from cosim_protocol.arrays import Floats
-from cosim_protocol.errors import CosimError
 
 STATES = 8
 
@@ -75,20 +73,8 @@ class PricedLinksTrainer(TorchTrainer):
 
     def __init__(self, settings: PricedLinksSettings, job: Job) -> None:
         super().__init__(settings, job)
-        self._agent: Any = built_in_agent(settings.agent.name)
-        if self._agent.payload_format is None:
-            raise CosimError(
-                f"{settings.agent.name} uses no links. Set agent.name to an agent that does, "
-                "such as neural-icp or icp-distributed"
-            )
-        if job.start:
-            self._layers = TorchLayers.load(policy.KIND, job.start, policy.shapes_of)
-            actor = tuple(self._layers.config["actor"])
-            self.settings = settings.model_copy(update={"actor": actor})
-        else:
-            config = settings.model_dump()
-            self._layers = TorchLayers.fresh(policy.shapes_of(config), config, ("actor",))
-        self.network = self._layers.module().to(self.device)
+        self._agent: Any = cooperating_agent(settings.agent.name)
+        self._layers = self.first_layers(policy.KIND, policy.shapes_of, "actor", ["actor"])
         self._mappo = Mappo(self.network, STATES, settings.mappo, decays=True)
         self.descents = self._mappo.descents
 

@@ -2,14 +2,16 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from cosim.training.tensors import arrays_of, as_array
+from cosim.training.torch_layers import TorchLayers
 from cosim.training.trainer import Arrays, Job, Trainer
+from cosim_agents.layers import Shapes
 from cosim_protocol.draws import key_of
 from cosim_protocol.errors import CosimError
 
@@ -59,11 +61,10 @@ class Descent:
 class TorchTrainer(Trainer):
     """Seeds torch, and checkpoints every `Descent` in `descents`.
 
-    A subclass calls `super().__init__`, builds `network` (the part that is shipped) on `device`,
-    fills `descents`, and defines `learn`.
+    A subclass calls `super().__init__` and `first_layers`, fills `descents`, and defines `learn`.
     """
 
-    network: nn.Module
+    network: nn.Module  # the part that is shipped
     descents: Iterable[Descent]
 
     def __init__(self, settings: Any, job: Job) -> None:
@@ -71,6 +72,22 @@ class TorchTrainer(Trainer):
         self.episodes = job.episodes
         self.device = _usable(job.device)
         torch.manual_seed(key_of(settings.seed, "first weights"))
+        self._start = job.start
+
+    def first_layers(
+        self, kind: str, shapes: Callable[[Any], Shapes], size_key: str, outputs: Sequence[str]
+    ) -> TorchLayers:
+        """Random ones, or those to fine-tune, which keep their own setting of `size_key`."""
+        config = self.settings.model_dump()
+        if self._start:
+            layers = TorchLayers.load(kind, self._start, shapes)
+            self.settings = self.settings.model_validate(
+                config | {size_key: layers.config[size_key]}
+            )
+        else:
+            layers = TorchLayers.fresh(shapes(config), config, outputs)
+        self.network = layers.module().to(self.device)
+        return layers
 
     @abstractmethod
     def learn(self, index: int) -> dict[str, float]:

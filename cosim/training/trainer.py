@@ -1,6 +1,5 @@
 """What `cosim train` needs of whatever it trains, and the trainers by name."""
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from cosim.training.episodes import Episodes, EpisodeSettings
-from cosim_protocol.errors import CosimError
+from cosim_protocol.errors import CosimError, import_extra
 from cosim_protocol.settings import Settings, unknown_choice
 
 TRAINERS = {
@@ -73,5 +72,6 @@ class Trainer(ABC):
 def trainer_named(target: str) -> type[Trainer]:
     if target not in TRAINERS:
         raise CosimError(f"The target {unknown_choice(target, TRAINERS)}")
-    trainer: type[Trainer] = pkgutil.resolve_name(TRAINERS[target])
+    module, name = TRAINERS[target].split(":")
+    trainer: type[Trainer] = getattr(import_extra(module, "train"), name)
     return trainer

@@ -1,6 +1,8 @@
 """The one exception that users are meant to read."""
 
 import importlib
+import shlex
+import sys
 from types import ModuleType
 
 
@@ -15,5 +17,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise CosimError(
             f"This needs the '{extra}' extra ({error.name} is not installed). "
-            f"In the cosim checkout, run: pip install '.[{extra}]'"
+            f"In a clone of cosim, run: {shlex.quote(sys.executable)} -m pip install '.[{extra}]'"
         ) from error

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from tests.carla_world.lab import assignments
 from tests.carla_world.standin.towns import LANE_WIDTH_M, RING_CORE_M, RING_RADIUS_M
 

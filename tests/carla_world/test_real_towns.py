@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from tests.carla_world.checks import STEP_S, as_complex, assert_motion_agrees
 from tests.carla_world.lab import succeeded
 

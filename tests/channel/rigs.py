@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cosim.dotted_keys import changed
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed
 from cosim.simulator import Simulator
 from cosim_bridge.channel.packets import Fate, Packets
 from cosim_bridge.worlds.base import DEFAULT_SIZE_M, Scene

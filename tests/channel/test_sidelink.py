@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from cosim.dotted_keys import changed
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed
 from cosim_bridge.channel.packets import Fate
 from cosim_bridge.channel.sidelink import path_loss
 from cosim_protocol.errors import CosimError

@@ -4,7 +4,6 @@ It cannot pull, so the base image is a Debian tree that holds the wheels of the 
 """
 
 import hashlib
-import importlib.metadata
 import os
 import shlex
 import shutil
@@ -29,9 +28,7 @@ def run(*command, **options):
 
 def requirements():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    # The torch that is installed here, so that pip does not choose a CUDA build.
-    torch = f"torch=={importlib.metadata.version('torch')}"
-    return [*project["project"]["dependencies"], *project["build-system"]["requires"], torch]
+    return [*project["project"]["dependencies"], *project["build-system"]["requires"]]
 
 
 def base_tree():

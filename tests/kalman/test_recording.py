@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from tests.simulation import coverage, errors_m, median_m, simulate
 
 pytestmark = pytest.mark.reference

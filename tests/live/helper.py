@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from cosim.dotted_keys import changed
 from cosim.live.crew import Crew
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed
 from cosim.simulator import Simulator
 from cosim_bridge.channel.packets import Packets
 from cosim_bridge.worlds.loading import load_trace

@@ -12,16 +12,20 @@ from cosim.reproduce.price_change import reproduce
 from cosim.results.result import load_result
 from cosim.scenario_files import load_scenario
 from cosim.training.loop import Request, train
-from cosim_agents.links.makf_sr import KIND, USE, load_link_learner
+from cosim_agents.links.makf_sr import KIND, USE, link_learner
 from cosim_agents.makf_sr.storage import to_arrays
 from cosim_agents.registry import AGENTS, built_in_agent
-from cosim_agents.stored_weights import load_weights, save_weights
+from cosim_agents.stored_weights import load_fitting, load_weights, save_weights
 from cosim_bridge.worlds.loading import load_trace
 from cosim_bridge.worlds.trace_files import write_trace
 from cosim_protocol.errors import CosimError
 from tests.simulation import simulate
 
 COOPERATING = [name for name in AGENTS if built_in_agent(name).payload_format]
+
+
+def load_link_learner(path):
+    return load_fitting(KIND, path, link_learner)
 
 
 def drive(*assignments, agent="icp-distributed", steps=60, alter=None):

@@ -40,5 +40,6 @@ needs_extra() {
 }
 needs_extra sumo cosim traffic town02
 needs_extra cluster cosim batch --agent kf-gnss --steps 5 --cluster tcp://127.0.0.1:8786
+needs_extra train cosim train
 needs_extra rl cosim reproduce makf-sr
 echo "The installation works."

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from cosim.dotted_keys import keys_of
 from cosim.scenario import Scenario
-from cosim.scenario_files import keys_of, load_scenario
+from cosim.scenario_files import load_scenario
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -4,13 +4,14 @@ import copy
 
 import numpy as np
 
+from cosim.dotted_keys import changed
 from cosim.results.manifest import Manifest
 from cosim.results.part import part_name
 from cosim.results.provenance import VERSION, describe
 from cosim.results.recorder import Recorder
 from cosim.results.result import write_summary
 from cosim.scenario import Scenario
-from cosim.scenario_files import changed, to_toml
+from cosim.scenario_files import to_toml
 from cosim.simulator import Simulator
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.trace import Trace

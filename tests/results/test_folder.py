@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from cosim.folders import claim_folder
 from cosim.results import folder as folders
-from cosim.results.folder import claim_folder
 from cosim_protocol.errors import CosimError
 
 
@@ -30,7 +30,7 @@ def test_a_place_that_cannot_be_a_folder_is_named(tmp_path, out):
 def test_a_claim_keeps_others_out_until_its_process_is_killed(tmp_path, monkeypatch):
     monkeypatch.setattr(folders, "LOCK_WAIT_S", 0)
     hold = (
-        "import sys, pathlib; from cosim.results.folder import claim_folder\n"
+        "import sys, pathlib; from cosim.folders import claim_folder\n"
         "with claim_folder(pathlib.Path(sys.argv[1]), ''): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cosim_bridge.traffic.towns import built_in_town
-from cosim_bridge.traffic.varied import varied_trace, varied_traffic
+from cosim_bridge.traffic.varied import varied_traffic
 from cosim_bridge.worlds.loading import load_trace
 from cosim_bridge.worlds.settings import WorldSettings
 from tests.traffic.checks import assert_plausible, motion_statistics
@@ -50,4 +50,4 @@ def test_lanes_run_in_the_driving_direction():
 
 
 def test_a_seed_gives_the_same_traffic_again():
-    np.testing.assert_array_equal(*(varied_trace(5, 70, 50).position_m for _ in range(2)))
+    np.testing.assert_array_equal(*(varied_traffic(5, 70, 50)[0].position_m for _ in range(2)))

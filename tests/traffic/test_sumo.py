@@ -8,7 +8,7 @@ import pytest
 
 from cosim_bridge.traffic.sumo_traffic import sumo_trace
 from cosim_bridge.traffic.towns import built_in_town
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from cosim_protocol.errors import CosimError
 from tests.traffic.checks import assert_plausible, lane_offset_m
 from tests.traffic.test_calibration import carla_lanes

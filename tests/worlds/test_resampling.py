@@ -1,6 +1,6 @@
 import numpy as np
 
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 
 
 def read_rows(folder, rows):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from cosim_protocol.errors import CosimError
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "trace"

@@ -8,7 +8,8 @@ import pytest
 
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.trace import Trace
-from cosim_bridge.worlds.trace_files import TraceWriter, read_trace, write_trace
+from cosim_bridge.worlds.trace_files import TraceWriter, write_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from cosim_protocol.errors import CosimError
 
 MOTION = ("position_m", "velocity_mps", "yaw_deg", "size_m")

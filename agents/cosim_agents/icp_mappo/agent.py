@@ -4,16 +4,15 @@ import numpy as np
 
 from cosim_agents.icp_mappo.candidates import Singles
 from cosim_agents.icp_mappo.hearing import REPORT, Heard, hear, payload_type
-from cosim_agents.icp_mappo.inputs import FrontEnd
+from cosim_agents.icp_mappo.inputs import FrontEnd, unit_of_m
 from cosim_agents.icp_mappo.network import KIND, Sizes, believe, shapes_of
 from cosim_agents.layers import Array, Layers, codes_of
+from cosim_agents.learned_agent import LearnedAgent
 from cosim_agents.links.chooser import LinkChooser
 from cosim_agents.links.learned import LearnedPolicy
 from cosim_agents.links.situation import Situation
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.fleet import Estimates, Estimator, Inbox, Observations, Offers, Seats
-
-SHIPPED_UNITS_M = (0.125, 8.0)  # beyond these noises, the shipped network does harm
 
 
 class BeliefActor(LearnedPolicy):
@@ -27,16 +26,19 @@ class BeliefActor(LearnedPolicy):
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-class IcpMappoEgo(Estimator):
+class IcpMappoEgo(Estimator, LearnedAgent):
     """Eq. 11 for a vehicle that hears nobody. Training passes `layers` that have gradients."""
+
+    weights_kind = KIND
+    trusted_noise_ratios = (1 / 8, 8.0)
+    noise_m = staticmethod(unit_of_m)
 
     def __init__(self, briefing: Briefing, seats: Seats, layers: Layers | None = None) -> None:
         super().__init__(briefing, seats)
         self.layers = layers or Layers.load(KIND, briefing.agent.weights, shapes_of)
         self.sizes = Sizes(**self.layers.config["network"])
         self.front_end = FrontEnd(briefing, seats.seeds.size)
-        shipped, (least_m, most_m) = not (layers or briefing.agent.weights), SHIPPED_UNITS_M
-        self._corrects = not shipped or least_m <= self.front_end.unit_m <= most_m
+        self._corrects = bool(layers) or self.trusts(self.layers.config, briefing.sensors)
         blank = self.layers.array(np.zeros((seats.seeds.size, self.sizes.hidden), np.float32))
         self.state = [(blank, blank)] * self.sizes.layers
         self._reports = np.empty(0, REPORT)

@@ -19,7 +19,7 @@ from cosim_agents.icp_mappo.memory import (
     weighed,
 )
 from cosim_protocol.arrays import Bools, Floats, Ints
-from cosim_protocol.briefing import Briefing
+from cosim_protocol.briefing import Briefing, NominalSensors
 from cosim_protocol.fleet import EMPTY, Observations
 
 Points = NDArray[np.complex128]
@@ -40,11 +40,15 @@ class Inputs:
     axes: Points  # (2, V) what corrections of 1 along the heading add to them
 
 
+def unit_of_m(sensors: NominalSensors) -> float:
+    """The length that the network counts in."""
+    return min(sensors.a2t_noise_m / 2, hypot(sensors.gnss_noise_m, sensors.gnss_drift_m))
+
+
 class FrontEnd:
     def __init__(self, briefing: Briefing, vehicles: int) -> None:
         sensors = briefing.sensors
-        gnss_m = hypot(sensors.gnss_noise_m, sensors.gnss_drift_m)
-        self.unit_m = min(sensors.a2t_noise_m / 2, gnss_m)
+        self.unit_m = unit_of_m(sensors)
         # A neighbour's estimate is partly an echo of our own. Were it trusted more than GNSS, the
         # fleet would hold on to its common error, however exact the A2A measurements are.
         neighbour_m = max(sensors.a2a_noise_m, sensors.gnss_noise_m, sensors.gnss_drift_m / 2)

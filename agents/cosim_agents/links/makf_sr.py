@@ -5,8 +5,6 @@ each neighbour, in block SKIP or USE, and one for itself, in block OWN. So Q is 
 link is decided alone. Block USE's constant feature counts the links, so its weight holds the price.
 """
 
-from pathlib import Path
-
 import numpy as np
 
 from cosim_agents.links.policy import LinkPolicy
@@ -14,10 +12,9 @@ from cosim_agents.links.situation import FEATURES, Situation
 from cosim_agents.makf_sr.learner import Learner
 from cosim_agents.makf_sr.presets import Preset
 from cosim_agents.makf_sr.storage import from_arrays
-from cosim_agents.stored_weights import load_weights, weights_path
+from cosim_agents.stored_weights import Weights, load_fitting
 from cosim_protocol.arrays import Floats
 from cosim_protocol.briefing import LinkOptions
-from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Seats
 
 KIND = "makf-sr"
@@ -44,9 +41,11 @@ def link_states(situation: Situation) -> Floats:
 class MakfSr(LinkPolicy):
     """Takes the links for which Q(USE) exceeds Q(SKIP) at the present price. It never learns."""
 
+    weights_kind = KIND
+
     def __init__(self, options: LinkOptions, seats: Seats) -> None:
         super().__init__(options, seats)
-        self._learner, self._trained_price_m = load_link_learner(options.weights)
+        self._learner, self._trained_price_m = load_fitting(KIND, options.weights, link_learner)
 
     def scores(self, situation: Situation) -> Floats:
         available = situation.available
@@ -60,16 +59,9 @@ class MakfSr(LinkPolicy):
         return scores
 
 
-def load_link_learner(chosen: Path | None) -> tuple[Learner, float]:
+def link_learner(weights: Weights) -> tuple[Learner, float]:
     """The learner in a weights file, and the price at which it learned."""
-    weights = load_weights(KIND, chosen)
-    try:
-        learner = from_arrays(weights.arrays, Preset(**weights.config["learner"]))
-        if np.isfinite(learner.values(np.zeros(len(STATE)))[BLOCKS]).all():
-            return learner, float(weights.config["price"])
-    except (LookupError, TypeError, ValueError):
-        pass
-    raise CosimError(
-        f"The weights {weights_path(KIND, chosen)} do not fit this version's {KIND} policy. "
-        f"Make new ones with `cosim train {KIND}`, or leave the key unset for the shipped ones"
-    )
+    learner = from_arrays(weights.arrays, Preset(**weights.config["learner"]))
+    if learner.values(np.zeros(len(STATE))).shape != (len(BLOCKS),):
+        raise ValueError(f"it has {learner.actions} blocks")
+    return learner, float(weights.config["price"])

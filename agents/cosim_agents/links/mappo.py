@@ -31,6 +31,8 @@ class Mappo(LearnedPolicy):
     taken; but within bounds, so that a price of 0 takes every link and a huge one none.
     """
 
+    weights_kind = KIND
+
     def __init__(self, options: LinkOptions, seats: Seats, layers: Layers | None = None) -> None:
         super().__init__(options, seats, layers or Layers.load(KIND, options.weights, shapes_of))
 

@@ -10,6 +10,8 @@ from cosim_protocol.fleet import Seats
 
 
 class LinkPolicy(ABC):
+    weights_kind: str | None = None  # of `links.weights`, if it loads them
+
     def __init__(self, options: LinkOptions, seats: Seats) -> None:
         self.options = options
         self.seats = seats

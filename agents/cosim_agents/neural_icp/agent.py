@@ -5,23 +5,22 @@ from numpy.typing import NDArray
 
 from cosim_agents.compiled import kernel
 from cosim_agents.layers import LEVELS, Layers, codes_of
+from cosim_agents.learned_agent import LearnedAgent
 from cosim_agents.neural_icp.features import PARTS
 from cosim_agents.neural_icp.front_end import STATE_SIZE, FrontEnd
 from cosim_agents.neural_icp.lanes import Lanes
 from cosim_agents.neural_icp.network import KIND, correct, embed, shapes_of
 from cosim_agents.neural_icp.opendrive import centre_lines
 from cosim_protocol.arrays import Ints
-from cosim_protocol.briefing import Briefing
+from cosim_protocol.briefing import Briefing, NominalSensors
 from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Estimates, Inbox, Observations, Seats
 from cosim_protocol.settings import unknown_choice
 
 REMOVABLE = ("hearsay", "lines", "trails", "states")
-# The network has seen little beyond these; there, its corrections do more harm than good.
-TRUSTED_NOISE_M = (0.35, 12.0)
 
 
-class NeuralIcp(FrontEnd):
+class NeuralIcp(FrontEnd, LearnedAgent):
     """`icp-distributed`, corrected by a network that has learned how vehicles move.
 
     With the Bayesian estimate p, its deviation σ, the heading frame H (2, 2), the scale s and the
@@ -35,6 +34,14 @@ class NeuralIcp(FrontEnd):
     grow. `agent.options.without` names parts to leave out, for ablations: "trails states".
     """
 
+    weights_kind = KIND
+    reads_lanes = True
+    trusted_noise_ratios = (0.175, 6.0)
+
+    @staticmethod
+    def noise_m(sensors: NominalSensors) -> float:
+        return min(sensors.gnss_noise_m, sensors.a2t_noise_m)
+
     def __init__(self, briefing: Briefing, seats: Seats) -> None:
         options = briefing.agent
         lanes = Lanes(centre_lines(options.lanes)) if options.lanes else None
@@ -43,14 +50,7 @@ class NeuralIcp(FrontEnd):
         self._without = str(options.options.get("without", "")).split()
         for part in set(self._without).difference(REMOVABLE):
             raise CosimError(f"agent.options.without: {unknown_choice(part, REMOVABLE)}")
-        sensors, (least_m, most_m) = briefing.sensors, TRUSTED_NOISE_M
-        finest_m = min(sensors.gnss_noise_m, sensors.a2t_noise_m)
-        is_retrained = self._layers.config["episode"]["scenario"] not in (
-            "town02",
-            "town10",
-            "urban",
-        )
-        self._corrects = is_retrained or least_m <= finest_m <= most_m
+        self._corrects = self.trusts(self._layers.config, briefing.sensors)
         self._hidden, self._cell = np.zeros((2, seats.seeds.size, STATE_SIZE), np.float32)
 
     def observe(self, observations: Observations, late: Inbox) -> None:
@@ -77,9 +77,8 @@ class NeuralIcp(FrontEnd):
         ratio = np.exp(correction.log_deviation[:, None])
         if self.briefing.sensors.gnss_drift_m:
             # Most of the variance is then the map's offset, which no motion model can shrink.
-            moving = (
-                view.scale_m[:, None, None] ** 2 / bayesian.covariance_m2.reshape(-1, 4, 1)[:, :1]
-            )
+            variance_m2 = bayesian.covariance_m2[..., 0, 0].ravel()
+            moving = (view.scale_m**2 / variance_m2)[:, None, None]
             ratio = np.sqrt(1 - moving + moving * ratio**2)
         root = view.frame * ratio
         return Estimates(

@@ -10,14 +10,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from cosim_agents.processes.orders import Exit, Launch, Preload, Program
-from cosim_agents.processes.system import end_family, open_many_files
+from cosim_agents.processes.system import ONE_THREAD, end_family, open_many_files
 from cosim_protocol.briefing import Briefing
 from cosim_protocol.connection import Access
 from cosim_protocol.errors import CosimError
 
 GRACE_S = 5.0  # for an agent to save its work after the run
-
-_ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
 class Launcher:
@@ -37,7 +35,7 @@ class Launcher:
             [sys.executable, "-P", "-m", "cosim_agents.processes.parent"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD},
+            env=os.environ | ONE_THREAD | {"NUMBA_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the command, which ends them in good order
         )
         self._reports: queue.SimpleQueue[Exit | CosimError] = queue.SimpleQueue()

@@ -9,6 +9,8 @@ import psutil
 
 # On macOS, system libraries are not safe to use after a fork.
 DEFAULT_START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+# For processes that fill the cores by themselves. Sums then never depend on the number of cores.
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 def end_family(leader: int, is_alive: bool = True) -> None:

@@ -14,7 +14,7 @@ from typing import IO, cast
 from cosim_bridge.carla_world.messages import (
     GRACE_S,
     Job,
-    ServerSettings,
+    SimulationSettings,
     Stage,
     TakingOver,
 )
@@ -41,7 +41,7 @@ class Child:
         self._carla = job.carla
         self._ended = False
         self.stage = STARTING
-        self.original: ServerSettings | None = None
+        self.original: SimulationSettings | None = None
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:

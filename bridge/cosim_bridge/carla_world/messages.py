@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from cosim_bridge.carla_world.settings import CarlaSettings
 from cosim_bridge.worlds.settings import WorldSettings
 
-ServerSettings = dict[str, bool | int | float | None]
+SimulationSettings = dict[str, bool | int | float | None]
 GRACE_S = 3.0  # for a client that was told to stop to clean up by itself
 
 
@@ -31,7 +31,7 @@ class Job(BaseModel):
     steps: int
     rescue: bool = False
     """Only find out how the server is, and undo what a failed client left there."""
-    original: ServerSettings | None = None
+    original: SimulationSettings | None = None
     """The server's own settings, if an earlier client has changed them."""
     place: Place | None = None
     """Where to go on from."""
@@ -41,7 +41,7 @@ class Job(BaseModel):
         module = "cosim_bridge.carla_world.client"
         return [sys.executable, "-P", "-m", module, self.model_dump_json()]
 
-    def rescuing(self, original: ServerSettings | None) -> "Job":
+    def rescuing(self, original: SimulationSettings | None) -> "Job":
         return self.model_copy(update={"rescue": True, "original": original})
 
 
@@ -58,7 +58,7 @@ class Stage:
 class TakingOver:
     """The server's settings, sent before the first change to it."""
 
-    original: ServerSettings
+    original: SimulationSettings
 
 
 @dataclass(frozen=True)

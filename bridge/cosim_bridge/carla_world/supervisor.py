@@ -8,7 +8,7 @@ from cosim_bridge.carla_world.messages import (
     Health,
     Job,
     Notice,
-    ServerSettings,
+    SimulationSettings,
     Stage,
 )
 from cosim_protocol.errors import CosimError
@@ -49,7 +49,7 @@ class Supervisor:
         if self._rescue(child.original) is Health.SILENT:
             self.say("no answer, so our vehicles and settings remain; restart the server")
 
-    def _rescue(self, original: ServerSettings | None) -> Health:
+    def _rescue(self, original: SimulationSettings | None) -> Health:
         rescuer = Child(self._job.rescuing(original))
         try:
             return next((m for m in rescuer.messages() if isinstance(m, Health)), Health.SILENT)

@@ -13,7 +13,7 @@ from cosim_bridge.traffic.towns import built_in_town
 from cosim_bridge.worlds.base import Scene
 from cosim_bridge.worlds.settings import WorldSettings
 from cosim_bridge.worlds.trace import Trace, check_size
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 
 SHIPPED = Path(__file__).parent / "traces"
 VEHICLES, STEPS, STEP_S = 20, 1500, 0.2  # of the shipped traces, and the defaults

@@ -20,17 +20,6 @@ VEHICLES_PER_TILE = 50
 STREAM = 1  # keeps these seeds apart from those of the built-in towns' traffic
 
 
-def varied_trace(
-    seed: int,
-    vehicles: int = 20,
-    steps: int = 750,
-    step_s: float = 0.2,
-    autopilot_share: float | None = None,
-) -> Trace:
-    """Unless it is given, the share of CARLA-like drivers varies too, around 70%."""
-    return varied_traffic(seed, vehicles, steps, step_s, autopilot_share)[0]
-
-
 def varied_traffic(
     seed: int,
     vehicles: int = 20,
@@ -38,7 +27,10 @@ def varied_traffic(
     step_s: float = 0.2,
     autopilot_share: float | None = None,
 ) -> tuple[Trace, list[Floats]]:
-    """`varied_trace`, and its lanes' centre lines: (points, 2) each, in the driving direction."""
+    """A trace, and its lanes' centre lines: (points, 2) each, in the driving direction.
+
+    Unless it is given, the share of CARLA-like drivers varies too, around 70%.
+    """
     rng = np.random.default_rng([seed, STREAM, STREAM])
     plan = _like_town02(rng) if rng.random() < 0.4 else _grid(rng)
     plan = plan.tiled(-(-vehicles // VEHICLES_PER_TILE))

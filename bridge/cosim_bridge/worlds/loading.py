@@ -7,7 +7,7 @@ import numpy as np
 
 from cosim_bridge.worlds.settings import SOURCES, WorldSettings
 from cosim_bridge.worlds.trace import Trace
-from cosim_bridge.worlds.trace_files import read_trace
+from cosim_bridge.worlds.trace_reader import read_trace
 from cosim_protocol.arrays import Floats
 from cosim_protocol.errors import CosimError
 

@@ -1,5 +1,6 @@
-"""The trace folder: written here, at full precision, and read in `trace_reader`."""
+"""Writing a trace folder, at full precision."""
 
+import os
 from pathlib import Path
 from typing import Self
 
@@ -10,11 +11,9 @@ import pyarrow.csv
 from cosim_bridge.worlds.base import Frame, Scene
 from cosim_bridge.worlds.resampling import on_clock
 from cosim_bridge.worlds.trace import Trace
-from cosim_bridge.worlds.trace_reader import POINT, STATE, read_trace
+from cosim_bridge.worlds.trace_reader import POINT, STATE
 from cosim_protocol.arrays import Floats
 from cosim_protocol.errors import CosimError
-
-__all__ = ["TraceWriter", "read_trace", "refuse_existing_trace", "write_trace"]
 
 FILES = ("vehicles.csv", "poles.csv", "buildings.csv")
 ROWS_AT_ONCE = 100_000
@@ -24,7 +23,7 @@ class TraceWriter:
     """Writes a trace frame by frame. The folder is a valid trace after every frame."""
 
     def __init__(self, folder: Path, scene: Scene, step_s: float) -> None:
-        refuse_existing_trace(folder)
+        folder = check_trace_folder(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.steps = 0
         self._step_s = step_s
@@ -84,9 +83,15 @@ def write_trace(trace: Trace, folder: Path) -> None:
             raise
 
 
-def refuse_existing_trace(folder: Path) -> None:
+def check_trace_folder(folder: Path) -> Path:
+    """Refuses, before any work, a folder that a new trace could not be written to."""
+    folder = folder.expanduser()
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise CosimError(f"Cannot write to {nearest}. Choose another folder.")
     if any((folder / name).exists() for name in FILES):
         raise CosimError(f"{folder} already holds a trace. Choose another folder.")
+    return folder
 
 
 def _states(motion: Frame | Trace) -> Floats:

@@ -12,7 +12,7 @@ from cosim_bridge.carla_world.client.link import Link, Stopped
 from cosim_bridge.carla_world.client.scenery import read_scene
 from cosim_bridge.carla_world.client.server import ROLE, configure, connect, new_client, restore
 from cosim_bridge.carla_world.client.traffic_manager import TrafficManager
-from cosim_bridge.carla_world.messages import Job, Notice, Place, ServerSettings, Stage
+from cosim_bridge.carla_world.messages import Job, Notice, Place, SimulationSettings, Stage
 from cosim_protocol.errors import CosimError
 
 LONGEST_TICK_S = 0.05  # what Traffic Manager's controller is tuned for
@@ -40,7 +40,7 @@ def _ticks_per_step(job: Job) -> int:
 def _begin(job: Job, link: Link) -> tuple[carla.Client, TrafficManager, Place]:
     client = connect(job.carla, link)
     town = _map_name(client, job.world.town)
-    lockstep: ServerSettings = {
+    lockstep: SimulationSettings = {
         "synchronous_mode": True,
         "fixed_delta_seconds": job.world.step_s / _ticks_per_step(job),
         "no_rendering_mode": not job.carla.rendering,

@@ -7,7 +7,7 @@ import threading
 import time
 from typing import NoReturn
 
-from cosim_bridge.carla_world.messages import GRACE_S, Job, ServerSettings, TakingOver
+from cosim_bridge.carla_world.messages import GRACE_S, Job, SimulationSettings, TakingOver
 
 
 class Stopped(Exception):
@@ -20,7 +20,7 @@ class Link:
         self._pipe = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
         self._stopped = False
-        self.original: ServerSettings | None = None
+        self.original: SimulationSettings | None = None
 
     def post(self, message: object) -> None:
         """Send, whether or not the bridge still listens."""
@@ -33,7 +33,7 @@ class Link:
             raise Stopped
         self.post(message)
 
-    def taking_over(self, original: ServerSettings) -> None:
+    def taking_over(self, original: SimulationSettings) -> None:
         self.original = original
         self.send(TakingOver(original))
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import carla
 
 from cosim_bridge.carla_world.client.link import Link
-from cosim_bridge.carla_world.messages import GRACE_S, Health, Job, ServerSettings, Stage
+from cosim_bridge.carla_world.messages import GRACE_S, Health, Job, SimulationSettings, Stage
 from cosim_bridge.carla_world.settings import CarlaSettings
 from cosim_protocol.errors import CosimError
 
@@ -101,14 +101,14 @@ def _await_frame(world: carla.World, settings: CarlaSettings, timeout_s: float) 
         )
 
 
-def configure(world: carla.World, changes: ServerSettings) -> None:
+def configure(world: carla.World, changes: SimulationSettings) -> None:
     settings = world.get_settings()
     for name, value in changes.items():
         setattr(settings, name, value)
     world.apply_settings(settings)
 
 
-def restore(client: carla.Client, original: ServerSettings) -> None:
+def restore(client: carla.Client, original: SimulationSettings) -> None:
     """Remove our vehicles and put the settings back. Traffic Manager must have ended."""
     world = client.get_world()
     if world.get_settings().synchronous_mode:

@@ -1,14 +1,14 @@
 """Claims the folder that a command writes to, so that nothing is ever overwritten."""
 
 import itertools
+import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from cosim.results.files import file_name
 from cosim_protocol.errors import CosimError
 
 DEFAULT_PARENT = Path("results")
@@ -48,6 +48,16 @@ def claim_folder(out: Path | None, name: str, *, resume_if: str | None = None) -
                 (folder / LOCK).unlink()
                 folder.rmdir()
         lock.release()
+
+
+def claim_resumable(out: Path | None, name: str, sign: str) -> AbstractContextManager[Path]:
+    """`out`, or the folder that the same command finds again. `sign` is the first file in it."""
+    return claim_folder(out or DEFAULT_PARENT / file_name(name), name, resume_if=sign)
+
+
+def file_name(text: str) -> str:
+    """Something like `text` that is safe on every file system."""
+    return re.sub(r"[^\w.=]+", "-", text)[:50].strip("-.") or "result"
 
 
 def _new_folder(name: str) -> Path:
