@@ -8,7 +8,11 @@ import sys
 import typer
 
 from cosim import commands
+from cosim.interrupts import interruptible
+from cosim.problems import problem_of
 from cosim_protocol.errors import CosimError
+
+INTERRUPTED = 128 + signal.SIGINT  # also how typer ends a KeyboardInterrupt
 
 
 def application() -> typer.Typer:
@@ -26,13 +30,13 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
-    # `docker compose down` and job schedulers send SIGTERM; it cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        application()()
-    except (CosimError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except SystemExit as leaving:
-        if leaving.code == 128 + signal.SIGINT:  # how typer ends a KeyboardInterrupt
-            print("Interrupted.", file=sys.stderr)
-        raise
+        with interruptible():
+            application()()
+    except (CosimError, OSError, MemoryError) as error:
+        sys.exit(f"error: {problem_of(error)}")
+    except (KeyboardInterrupt, SystemExit) as leaving:
+        if getattr(leaving, "code", INTERRUPTED) != INTERRUPTED:
+            raise
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(INTERRUPTED)

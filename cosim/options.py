@@ -21,5 +21,8 @@ Set = Annotated[
 ]
 Out = Annotated[Path | None, Option("--out", metavar="FOLDER", help="Where to write.")]
 Run = Annotated[
-    int, Option("--run", metavar="N", min=0, help="Meet the noise of this run of a batch.")
+    int,
+    Option(
+        "--run", metavar="N", min=0, max=2**31 - 1, help="Meet the noise of this run of a batch."
+    ),
 ]

@@ -10,7 +10,7 @@ from typing import Any
 from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worker import Worker
-from cosim.results.finish import problem_of
+from cosim.problems import problem_of
 from cosim.results.provenance import VERSION, plugin_files, sha256
 from cosim.scenario import Scenario
 from cosim_protocol.errors import CosimError, import_extra

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
 
@@ -13,7 +14,11 @@ from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worker import Worker
 from cosim.interrupts import undisturbed
+from cosim.results.provenance import agents_of
+from cosim_agents.processes.rehearsal import rehearse
 from cosim_agents.processes.system import exit_cause
+from cosim_agents.registry import AGENTS, built_in_agent
+from cosim_protocol.errors import CosimError
 
 REPORT_EVERY_S = 0.2
 GRACE_S = 10.0  # for a worker to dismiss its agents
@@ -25,6 +30,7 @@ def available_cores() -> int:
 
 
 def run_locally(backlog: Backlog, count: int) -> None:
+    _load_agents(backlog.waiting)
     workers: list[_Process] = []
     try:
         while backlog.waiting or any(worker.chunk for worker in workers):
@@ -46,6 +52,16 @@ def run_locally(backlog: Backlog, count: int) -> None:
                 worker.stop()
             for worker in workers:
                 worker.close()
+
+
+def _load_agents(chunks: Iterable[Chunk]) -> None:
+    """Here, once: otherwise every worker would compile them on a first run."""
+    scenarios = {
+        name: chunk.scenario for chunk in chunks for name in agents_of(chunk.scenario).values()
+    }
+    for name in scenarios.keys() & AGENTS:
+        with suppress(CosimError):  # a worker meets it too, and fails that case alone
+            rehearse(built_in_agent(name), scenarios[name].briefing())
 
 
 class _Process:

@@ -17,8 +17,9 @@ from cosim.batch.planning import chunks_of
 from cosim.batch.sweep import Job
 from cosim.batch.worlds import trace_of
 from cosim.folders import claim_folder
+from cosim.problems import problem_of
 from cosim.progress import Progress
-from cosim.results.finish import REPORT, finish, problem_of
+from cosim.results.finish import REPORT, finish
 from cosim.results.manifest import MANIFEST, Manifest
 from cosim.results.provenance import VERSION, agents_of, describe
 from cosim.results.result import SUMMARY, Result

@@ -1,6 +1,5 @@
 """What a worker does with a chunk, on this machine or in a cluster."""
 
-import errno
 import os
 import sys
 import traceback
@@ -12,14 +11,12 @@ from threadpoolctl import threadpool_limits
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worlds import trace_of
 from cosim.live.crew import Crew
+from cosim.problems import STORAGE_FAULTS, problem_of
 from cosim.results.counting import with_tallies
-from cosim.results.finish import problem_of
 from cosim.results.recorder import Recorder
 from cosim.simulator import Simulator
 from cosim_agents.processes.system import ONE_THREAD
 from cosim_protocol.errors import CosimError
-
-STORAGE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 class Worker:
@@ -52,8 +49,7 @@ class Worker:
         except (Exception, SystemExit) as error:
             self.close(error)
             if isinstance(error, OSError) and error.errno in STORAGE_FAULTS:
-                reason = f"Cannot write the result: {error.strerror}. Make room"
-                return Failure(reason, of_batch=True)
+                return Failure(problem_of(error), of_batch=True)
             is_explained = isinstance(error, CosimError)
             return Failure(
                 problem_of(error), traceback.format_exc(), is_explained and not is_set_up

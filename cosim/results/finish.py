@@ -26,10 +26,3 @@ def finish(folder: Path, problems: Sequence[str] = (), report: bool = True) -> R
     places = f"Result: {folder}" + f"\nReport: {folder / REPORT}" * report
     print(summary_text(result.summary), places, sep="\n\n", flush=True)
     return result
-
-
-def problem_of(error: BaseException) -> str:
-    """One line for the summary."""
-    if isinstance(error, KeyboardInterrupt):
-        return "Interrupted"
-    return str(error) if isinstance(error, CosimError) else f"{type(error).__name__}: {error}"

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from cosim.interrupts import undisturbed
+from cosim.problems import problem_of
 from cosim.progress import Progress
-from cosim.results.finish import finish, problem_of
+from cosim.results.finish import finish
 from cosim.results.manifest import Manifest
 from cosim.results.part import part_name
 from cosim.results.provenance import VERSION, describe

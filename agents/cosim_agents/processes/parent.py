@@ -17,7 +17,6 @@ from typing import BinaryIO
 from cosim_agents.plugins import agent_class
 from cosim_agents.processes.children import CommandChild, PythonChild
 from cosim_agents.processes.orders import Exit, Launch, Preload, Program
-from cosim_agents.processes.rehearsal import rehearse
 from cosim_agents.processes.system import DEFAULT_START_METHOD, end_family
 from cosim_agents.registry import AGENTS, built_in_agent
 from cosim_protocol.client import AgentClass, describe, is_centralised
@@ -55,6 +54,8 @@ class Parent:
         if program.agent is None or program in self._loaded:
             return
         if program.agent in AGENTS:
+            from cosim_agents.processes.rehearsal import rehearse  # a plug-in need not load numba
+
             rehearse(built_in_agent(program.agent), self._briefing)
         self._loaded[program] = agent_class(program.agent, program.folder)
         gc.freeze()  # else the collector writes to, and so copies, every shared page

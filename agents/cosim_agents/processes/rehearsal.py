@@ -1,5 +1,9 @@
 """A few made-up steps, so that whatever an agent loads or compiles is there before the fork."""
 
+import sys
+
+from numba.core import event
+
 from cosim_protocol.briefing import AgentOptions, Briefing, LinkOptions, NominalSensors
 from cosim_protocol.codec import Message
 from cosim_protocol.estimator_driver import EstimatorDriver
@@ -16,9 +20,29 @@ _TYPICAL = Briefing(
 )
 
 
+class _CompilingNotice(event.Listener):
+    """Explains the wait, if a kernel turns out not to be on disk yet."""
+
+    is_said = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.is_said:
+            print(
+                "Compiling the agent, once. This takes up to a minute.", file=sys.stderr, flush=True
+            )
+        self.is_said = True
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
 def rehearse(estimator_class: type[Estimator], briefing: Briefing | None) -> None:
+    with event.install_listener("numba:compile", _CompilingNotice()):
+        _play(estimator_class, briefing or _TYPICAL)
+
+
+def _play(estimator_class: type[Estimator], briefing: Briefing) -> None:
     """Vehicle 0 sees a pole and vehicle 1, which echoes its payloads."""
-    briefing = briefing or _TYPICAL
     start = Start(type="start", protocol=PROTOCOL, vehicles=(0,), seeds=(0,), briefing=briefing)
     driver = EstimatorDriver(estimator_class, start)
     format = estimator_class.payload_format

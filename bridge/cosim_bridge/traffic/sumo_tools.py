@@ -97,6 +97,7 @@ def _run(tool: str, scratch: Path, *options: str) -> None:
     home = Path(import_extra("sumo", "sumo").SUMO_HOME)
     # Validation could fetch schemas from the web.
     command = [str(home / "bin" / tool), "--xml-validation=never", "--no-warnings", *options]
+    command.append("--verbose")  # if we are killed, its next line hits a closed pipe and ends it
     environment = os.environ | {"SUMO_HOME": str(home)}
     done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True)
     if done.returncode:

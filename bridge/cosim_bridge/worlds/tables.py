@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from importlib.resources.abc import Traversable
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from cosim_protocol.limits import MAX_VEHICLE_STEPS
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 100
+MAX_FILE_BYTES = 8_000_000_000
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -88,6 +90,8 @@ class Table:
 
 def read_table(path: Traversable, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Read the named columns of a UTF-8 table, leaving out its title and its empty rows."""
+    if isinstance(path, Path) and path.stat().st_size > MAX_FILE_BYTES:
+        raise CosimError(f"{path} is larger than {MAX_FILE_BYTES / 1e9:g} GB, the limit. Split it.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
