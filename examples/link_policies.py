@@ -1,6 +1,6 @@
 """Error against bytes for every link policy: prints the two tables of docs/link-policies.md.
 
-python examples/link_policies.py TRACE OUT [RUNS_FOR_THE_CHECK] [RUNS_FOR_THE_CURVE]
+python examples/link_policies.py TRACE OUT [RUNS]
 """
 
 import sys
@@ -49,9 +49,9 @@ def table(trace, out, runs, policies, paired):
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def main(trace, out, check_runs=40, curve_runs=10):
-    check = table(trace, Path(out, "equal-links"), int(check_runs), AT_EQUAL_LINKS, paired=True)
-    curve = table(trace, Path(out, "curve"), int(curve_runs), CURVE, paired=False)
+def main(trace, out, runs=40):
+    check = table(trace, Path(out, "equal-links"), int(runs), AT_EQUAL_LINKS, paired=True)
+    curve = table(trace, Path(out, "curve"), int(runs), CURVE, paired=False)
     print(check, curve, sep="\n\n")
 
 

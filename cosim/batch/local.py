@@ -1,5 +1,6 @@
 """Worker processes on this machine. One that dies or hangs costs only the chunk that it held."""
 
+import gc
 import math
 import multiprocessing
 import os
@@ -132,6 +133,10 @@ def _work(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # A plug-in's step makes thousands of short-lived lists, which would set off collection after
+    # collection of everything that has been imported.
+    gc.freeze()
+    gc.set_threshold(100_000)
     last_share, last_s = 0.0, 0.0
 
     def report(share: float) -> None:

@@ -6,6 +6,7 @@ import sys
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from importlib.machinery import PathFinder
 from importlib.metadata import entry_points, version
 from pathlib import Path
@@ -18,6 +19,7 @@ from cosim_agents.learned_agent import LearnedAgent
 from cosim_agents.plugins import ENTRY_POINTS
 from cosim_agents.registry import AGENTS, POLICIES, built_in_agent
 from cosim_agents.stored_weights import load_weights, weights_path
+from cosim_bridge.worlds.tables import refuse_huge
 from cosim_bridge.worlds.trace_files import FILES
 from cosim_protocol.errors import CosimError
 
@@ -40,7 +42,9 @@ def describe(
         for word in [*group.command[:1], *(w for w in group.command if w.endswith(SCRIPTS))]:
             inputs[_role(group, scenario)] = group.folder / word
     if trace := scenario.world.trace:
-        inputs |= {file: trace / file for file in FILES}
+        for file in FILES:
+            refuse_huge(trace / file)
+            inputs[file] = trace / file
     if lanes := scenario.agent.lanes:
         inputs["lanes"] = lanes
     return Case(
@@ -127,5 +131,12 @@ def _hashes(paths: Mapping[str, Path | None]) -> dict[str, str]:
 
 
 def sha256(path: Path) -> str:
+    status = path.stat()
+    return _sha256(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache
+def _sha256(path: Path, version: object) -> str:
+    """Remembered, since every case of a sweep names the same trace."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

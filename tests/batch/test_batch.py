@@ -12,7 +12,9 @@ import pytest
 import cosim
 from cosim import CosimError, load_result, make_scenario, run_batch, run_cases
 from cosim.results import provenance
+from cosim.results.summary import NETWORK_OFF
 from cosim.simulator import seats_for
+from cosim.training.loop import Request, train
 from cosim_agents import stored_weights
 from cosim_agents.registry import AGENTS, POLICIES, built_in_agent
 from tests.batch.helper import ENVIRONMENT, SMALL, assert_same, complete, rows
@@ -224,3 +226,29 @@ def test_the_package_imports_nothing_heavy_until_it_is_used():
     check = "import sys, cosim; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
     assert all(hasattr(cosim, name) for name in cosim.__all__)
+
+
+def test_a_result_says_where_a_network_was_left_out(tmp_path):
+    agents, sweep = ["neural-icp", "icp-mappo", "icp"], {"sensors.gnss_noise_m": [0.02, 2]}
+    result = run_batch(agents=agents, runs=1, sweep=sweep, set=SMALL, out=tmp_path)
+    labelled = [name for name, entry in result.agents.items() if NETWORK_OFF in entry["labels"]]
+    assert labelled == [f"{agent} sensors.gnss_noise_m=0.02" for agent in agents[:2]]
+    assert "network off" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("agent", ["neural-icp", "icp-mappo"])
+def test_a_network_is_used_near_the_noise_of_its_own_training(tmp_path, agent):
+    (tmp_path / "rtk.toml").write_text("sensors.gnss_noise_m = 0.02")
+    keys = (
+        "episodes=1",
+        "episode.steps=10",
+        "episode.towns=1",
+        f"episode.scenario={tmp_path}/rtk.toml",
+    )
+    weights = train(Request(agent, assignments=keys), tmp_path / "weights")
+
+    def is_left_out(noise_m):
+        changes = {"agent.name": agent, "agent.weights": weights, "sensors.gnss_noise_m": noise_m}
+        return bool(provenance.describe("", make_scenario(set=changes)).uncorrected)
+
+    assert (is_left_out(0.02), is_left_out(2)) == (False, True)

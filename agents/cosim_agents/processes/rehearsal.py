@@ -26,11 +26,11 @@ class _CompilingNotice(event.Listener):
     is_said = False
 
     def on_start(self, _: event.Event) -> None:
-        if not self.is_said:
+        if not _CompilingNotice.is_said:
             print(
                 "Compiling the agent, once. This takes up to a minute.", file=sys.stderr, flush=True
             )
-        self.is_said = True
+        _CompilingNotice.is_said = True
 
     def on_end(self, _: event.Event) -> None:
         pass

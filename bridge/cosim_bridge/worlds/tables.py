@@ -90,8 +90,7 @@ class Table:
 
 def read_table(path: Traversable, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Read the named columns of a UTF-8 table, leaving out its title and its empty rows."""
-    if isinstance(path, Path) and path.stat().st_size > MAX_FILE_BYTES:
-        raise CosimError(f"{path} is larger than {MAX_FILE_BYTES / 1e9:g} GB, the limit. Split it.")
+    refuse_huge(path)
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -110,6 +109,11 @@ def read_table(path: Traversable, required: Sequence[str], optional: Sequence[st
     cells, lines = _split(path, data, header_line, delimiter, names, wanted)
     table = Table(path, {name: pc.utf8_trim_whitespace(cells[name]) for name in wanted}, lines)
     return table.where(~table.blank(wanted))
+
+
+def refuse_huge(path: Traversable) -> None:
+    if isinstance(path, Path) and path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise CosimError(f"{path} is larger than {MAX_FILE_BYTES / 1e9:g} GB, the limit. Split it.")
 
 
 def _find_header(
