@@ -2,6 +2,7 @@
 
 import csv
 import shlex
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +68,7 @@ def train(request: Request, out: Path | None, device: str = "cpu") -> Path:
         try:
             _Training(request, trainer, episodes.scenario.briefing().sensors, folder).run()
         except KeyboardInterrupt:
-            print(f"The same command goes on in {folder}", flush=True)
+            print(f"The same command goes on in {folder}", file=sys.stderr)
             raise
     return weights_path(request.target, folder)
 

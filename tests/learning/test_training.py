@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from cosim.results import folder
+from cosim import folders
 from cosim.scenario_files import load_scenario
 from cosim.training import loop
 from cosim.training.episodes import Episodes, EpisodeSettings
@@ -81,7 +81,7 @@ def test_a_resumed_training_ends_as_an_unbroken_one(trained, tmp_path, monkeypat
             raise KeyboardInterrupt
         return metrics
 
-    with monkeypatch.context() as patch, pytest.raises(CosimError, match="Interrupted"):  # noqa: PT012
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
         patch.setattr(IcpMappoTrainer, "learn", learn)
         train(tiny(), tmp_path)
@@ -106,11 +106,11 @@ def test_sigterm_leaves_usable_weights_and_a_failing_status(tmp_path):
 
 
 def test_nothing_is_overwritten(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "LOCK_WAIT_S", 0)
+    monkeypatch.setattr(folders, "LOCK_WAIT_S", 0)
     before = trained.read_bytes()
     with pytest.raises(CosimError, match="other settings"):
         train(tiny(seed=1), trained.parent)
-    with FileLock(trained.parent / folder.LOCK), pytest.raises(CosimError, match="Another cosim"):
+    with FileLock(trained.parent / folders.LOCK), pytest.raises(CosimError, match="Another cosim"):
         train(tiny(), trained.parent)
     assert trained.read_bytes() == before
     (tmp_path / "notes.txt").touch()

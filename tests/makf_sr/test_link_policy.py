@@ -118,13 +118,17 @@ def test_training_beside_a_lone_agent_is_refused(trained):
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda array: array[..., :-1].copy(), lambda array: array * np.nan]
+    ("spoil", "cause"),
+    [
+        (lambda array: array[..., :-1].copy(), "do not fit"),
+        (lambda array: array * np.nan, "holds weights that are not finite"),
+    ],
 )
-def test_weights_that_do_not_fit_are_named(spoil, tmp_path):
+def test_weights_that_do_not_fit_are_named(spoil, cause, tmp_path):
     shipped, path = load_weights(KIND, None), tmp_path / "odd.safetensors"
     arrays = {name: spoil(array) for name, array in shipped.arrays.items()}
     save_weights(replace(shipped, arrays=arrays), path)
-    with pytest.raises(CosimError, match=r"odd\.safetensors do not fit"):
+    with pytest.raises(CosimError, match=rf"odd\.safetensors {cause}"):
         load_link_learner(path)
 
 

@@ -56,6 +56,7 @@ def test_a_full_disk_leaves_whole_frames(tmp_path):
     write_trace(trace, tmp_path / "whole")
     copy = (
         "from pathlib import Path; from cosim_bridge.worlds.trace_files import *\n"
+        "from cosim_bridge.worlds.trace_reader import read_trace\n"
         "trace = read_trace(Path('whole'), 0.2)\n"
         "with TraceWriter(Path('cut'), trace.scene, 0.2) as writer:\n"
         "    for frame in trace.frames(): writer.add(frame)"

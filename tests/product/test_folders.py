@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from cosim import folders
 from cosim.folders import claim_folder
-from cosim.results import folder as folders
 from cosim_protocol.errors import CosimError
 
 
