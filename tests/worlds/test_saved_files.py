@@ -1,11 +1,15 @@
 """The stored sample trace, saved again as people and spreadsheets do."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from cosim_bridge.worlds.loading import load_trace
+from cosim_bridge.worlds.settings import WorldSettings
+from cosim_bridge.worlds.trace_files import write_trace
 from cosim_bridge.worlds.trace_reader import read_trace
 from cosim_protocol.errors import CosimError
 
@@ -114,6 +118,8 @@ def vehicles_in_degrees(text):
         ("vehicles", column(0, lambda time_s: time_s * 1000), r"line \d+: .*milliseconds"),
         ("vehicles", column(0, lambda time_s: time_s + 1.79e12), "line 2: .*milliseconds"),
         ("vehicles", column(4, np.radians), "line 2: yaw_deg looks like radians"),
+        ("vehicles", column(4, lambda yaw: (90 - yaw) % 360), "line 2: .*compass heading"),
+        ("vehicles", column(4, np.negative), "line 2: .*clockwise"),
         ("poles", in_degrees, "line 2: .*degrees of longitude"),
         ("poles", swap("10,", "2,"), "line 4: a duplicate.*line 3"),
         ("buildings", rows(lambda lines: lines[:2]), "line 2: .*fewer than three corners"),
@@ -123,6 +129,14 @@ def vehicles_in_degrees(text):
 def test_a_broken_file_is_refused_with_its_line_and_cause(tmp_path, file, edit, message):
     with pytest.raises(CosimError, match=f"{file}.csv,? {message}"):
         read_edited(tmp_path, edit, f"{file}.csv")
+
+
+@pytest.mark.parametrize(("factors", "message"), [(3.6, "km/h"), ((1, -1), "Negate vy_mps")])
+def test_velocities_that_contradict_the_positions_are_refused(tmp_path, factors, message):
+    trace = load_trace(WorldSettings(steps=50))
+    write_trace(replace(trace, velocity_mps=trace.velocity_mps * factors), tmp_path)
+    with pytest.raises(CosimError, match=message):
+        read_trace(tmp_path, 0.2)
 
 
 def test_a_trace_past_the_limits_is_refused(tmp_path):

@@ -9,6 +9,7 @@ from cosim_bridge.worlds.base import DEFAULT_SIZE_M, Scene
 from cosim_bridge.worlds.resampling import on_clock, resample
 from cosim_bridge.worlds.tables import Table, read_table
 from cosim_bridge.worlds.trace import Trace, check_size
+from cosim_bridge.worlds.units import DEGREES, refuse_wrong_units
 from cosim_protocol.arrays import Floats, Ints
 from cosim_protocol.errors import CosimError
 
@@ -17,10 +18,8 @@ POSE = (*POINT, "yaw_deg")
 VELOCITY = ("vx_mps", "vy_mps")
 SIZE = ("length_m", "width_m")
 STATE = (*POSE, *VELOCITY, *SIZE)
-LONGEST_INTERVAL_S = 10
 LATEST_S = 1e10  # Unix time in seconds stays below this for centuries
 FARTHEST_M = 1e8
-DEGREES = "x_m and y_m look like degrees of longitude and latitude. Project them to metres (UTM)."
 
 
 def read_trace(folder: Traversable, step_s: float) -> Trace:
@@ -41,7 +40,7 @@ def read_trace(folder: Traversable, step_s: float) -> Trace:
     time_s = on_clock(time_s - time_s.min())
     order = np.lexsort((time_s, ids))
     _refuse_repeats(table, order, np.column_stack([ids, time_s]), "vehicle and time")
-    _refuse_wrong_units(table, order, ids, time_s, states)
+    refuse_wrong_units(table, order, ids, time_s, states)
 
     steps, vehicles = int((time_s.max() + 1e-6) / step_s) + 1, int(ids.max()) + 1
     check_size(f"{folder}, at a step of {step_s:g} s,", vehicles, steps, len(scene.poles_m))
@@ -116,33 +115,3 @@ def _refuse_repeats(table: Table, order: Ints, keys: Floats | Ints, what: str) -
 def _refuse_far(table: Table, points_m: Floats) -> None:
     if (far := (np.abs(points_m) > FARTHEST_M).any(axis=1)).any():
         raise table.error(far.argmax(), f"a position beyond {FARTHEST_M:g} m. Give it in metres.")
-
-
-def _refuse_wrong_units(
-    table: Table, order: Ints, ids: Ints, time_s: Floats, states: Floats
-) -> None:
-    """Milliseconds, latitudes and radians all parse well, but vehicles don't move like that."""
-    present = np.isfinite(states[order, 0])
-    driving = (np.diff(ids[order]) == 0) & present[:-1] & present[1:]
-    rows, later = order[:-1][driving], order[1:][driving]
-    if not len(rows):
-        return
-    interval_s = time_s[later] - time_s[rows]
-    if (usual_s := np.median(interval_s)) > LONGEST_INTERVAL_S + 1e-3:
-        raise table.error(
-            later[interval_s.argmax()],
-            f"a vehicle's rows are {usual_s:g} s apart, and at most {LONGEST_INTERVAL_S} s can be "
-            "replayed. If time_s holds milliseconds, divide it by 1000.",
-        )
-    position_m, yaw = states[rows, :2], states[rows, 2]
-    move_m = states[later, :2] - states[rows, :2]
-    speed_mps = np.hypot(*move_m.T) / interval_s
-    crawling = 0 < np.quantile(speed_mps, 0.99, method="higher") < 0.002
-    if crawling and np.abs(position_m).max() <= 360 and np.ptp(position_m, axis=0).max() < 2:
-        raise table.error(rows.min(), DEGREES)
-    moving = speed_mps > 1
-    if moving.sum() >= 10 and np.abs(yaw).max() < 2.01 * np.pi:
-        course = np.arctan2(move_m[moving, 1], move_m[moving, 0])
-        as_radians = np.cos(course - yaw[moving]).mean()
-        if as_radians > max(0.9, np.cos(course - np.radians(yaw[moving])).mean() + 0.2):
-            raise table.error(rows[moving][0], "yaw_deg looks like radians. Give it in degrees.")
