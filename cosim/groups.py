@@ -97,3 +97,15 @@ def assigned(groups: Sequence[Group], fleet_size: int) -> dict[Group, list[int]]
         if group.vehicles is None and not rest:
             raise CosimError(f"The group '{group.name}' is left no vehicle. Raise world.vehicles")
     return {group: vehicles for group in groups if (vehicles := ids.get(group, rest))}
+
+
+def check_groups(groups: Sequence[Group], fleet_size: int, agent: str | None) -> None:
+    """They must fit the fleet, and leave a vehicle to the `agent` that a command names."""
+    all_taken = all(
+        each.agent or each.command or each.open for each in assigned(groups, fleet_size)
+    )
+    if agent and all_taken:
+        raise CosimError(
+            f"Every vehicle is in a group with an agent of its own, so none is left for "
+            f"'{agent}'. Leave out --agent, or leave a group without an agent"
+        )

@@ -73,6 +73,11 @@ class Scenario(Settings):
             )
         return self
 
+    @property
+    def title(self) -> str:
+        """For a folder's name, which must not claim a town for a user's trace."""
+        return self.world.trace.name if self.world.trace else self.name
+
     def traffic(self, run: int) -> WorldSettings:
         """The world of this run."""
         seed = self.world.traffic_seed + run * self.batch.vary_traffic

@@ -1,15 +1,16 @@
 """Scenarios from TOML files and options, and back to TOML."""
 
+import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import BaseModel
 
 from cosim.dotted_keys import changed, parse_assignment
 from cosim.scenario import Scenario
+from cosim_agents.plugins import anchored
 from cosim_protocol.errors import CosimError
 from cosim_protocol.settings import unknown_choice
 
@@ -54,8 +55,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def to_toml(settings: BaseModel) -> str:
-    return tomli_w.dumps(settings.model_dump(mode="json", exclude_none=True))
+def to_toml(scenario: Scenario) -> str:
+    tables = scenario.model_dump(mode="json", exclude_none=True)
+    tables["agent"]["name"] = anchored(scenario.agent.name, Path())
+    return tomli_w.dumps(tables)
 
 
 def _read(source: str | Path) -> Scenario:
@@ -69,6 +72,9 @@ def _read(source: str | Path) -> Scenario:
     if base is not None and str(base) not in BUILT_IN:
         raise CosimError(f"{path}: base {unknown_choice(str(base), BUILT_IN)}")
     try:
-        return changed(_read(base) if base else Scenario(), tables, path.absolute().parent)
+        scenario = changed(_read(base) if base else Scenario(), tables, path.absolute().parent)
     except CosimError as error:
         raise CosimError(f"{path}: {error}") from None
+    # An agent's name is its key in results, so keep it short where it can be.
+    agent = anchored(scenario.agent.name, path.parent).removeprefix(f"{Path.cwd()}{os.sep}")
+    return scenario if agent == scenario.agent.name else changed(scenario, {"agent.name": agent})

@@ -14,6 +14,7 @@ from cosim_bridge.sight import Line, Sight, padded_ids, within
 from cosim_bridge.worlds.base import Frame, World
 from cosim_protocol.arrays import Bools, Floats
 from cosim_protocol.draws import key_of
+from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Estimates, Fleet, Inbox, Observations, Seats
 
 
@@ -99,10 +100,13 @@ class Simulator:
         for round_index in range(self.scenario.channel.rounds):
             if (offers := fleet.offer(round_index)) is not None:
                 fleet.receive(self._exchange.carry(offers, round_index))
+        estimates = fleet.estimate()
+        if self._step == 0:
+            _check_shapes(estimates, self.seats)
         return StepRecord(
             self._frame,
             self._observations,
-            fleet.estimate(),
+            estimates,
             self._exchange.links,
             self._exchange.end_step(),
             self._radio.model.load.copy(),
@@ -111,3 +115,13 @@ class Simulator:
     def close(self) -> Packets:
         """The packets that no `StepRecord` held, among them those still in flight."""
         return self._exchange.close()
+
+
+def _check_shapes(estimates: Estimates, seats: Seats) -> None:
+    for name, last_axes in ("position_m", [2]), ("velocity_mps", [2]), ("covariance_m2", [2, 2]):
+        given, shape = getattr(estimates, name, None), (*seats.shape, *last_axes)
+        if not isinstance(given, np.ndarray) or given.shape != shape:
+            raise CosimError(
+                f"estimate() must return Estimates whose {name} is an array of the shape {shape}, "
+                "with runs and vehicles first, and NaN for what is not known"
+            )

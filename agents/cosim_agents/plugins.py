@@ -35,6 +35,12 @@ def check_name(name: str, folder: Path) -> None:
         )
 
 
+def anchored(name: str, folder: Path) -> str:
+    """The same agent from any working folder, if it is a file that `folder` holds."""
+    file = _FILE.fullmatch(name)
+    return str(folder.absolute() / name) if file and (folder / file["path"]).is_file() else name
+
+
 def agent_class(name: str, folder: Path) -> AgentClass:
     """`folder` is where a relative file or an uninstalled module lies."""
     if name in AGENTS:

@@ -56,7 +56,9 @@ class Backlog:
             path = failure_path(self._case_folders[case], run)
             write_text(path, f"{failure.reason}\n\n{failure.details}")
         if (key := (case, Failure(failure.reason))) not in self.failed:
-            shown = failure.reason if failure.of_case else f"{failure.reason}\n{failure.details}"
+            shown = (
+                failure.reason if failure.is_explained else f"{failure.reason}\n{failure.details}"
+            )
             self.progress.say(f"{case}: {_listed(runs)} failed: {shown}".rstrip())
         self.failed.setdefault(key, []).extend(runs)
         self.progress.advance(len(runs), note=f"{sum(map(len, self.failed.values()))} failed")

@@ -39,6 +39,7 @@ class Failure:
     details: str = ""
     of_case: bool = False  # its agents could not even be set up, so every run would fail alike
     of_batch: bool = False  # no other chunk can succeed either
+    is_explained: bool = False  # the reason says enough without the details
 
 
 Outcome = Path | Failure  # the folder of a finished part, or why there is none

@@ -11,7 +11,7 @@ from cosim.batch.backlog import Backlog
 from cosim.batch.chunk import Chunk, Failure, Outcome
 from cosim.batch.worker import Worker
 from cosim.problems import problem_of
-from cosim.results.provenance import VERSION, plugin_files, sha256
+from cosim.results.provenance import VERSION, plugin_files, sha256, source_sha256
 from cosim.scenario import Scenario
 from cosim_protocol.errors import CosimError, import_extra
 
@@ -63,7 +63,9 @@ class Cluster:
                 raise CosimError(SCHEDULER_GONE)
             while backlog.waiting and len(running) < MOST_SUBMITTED:
                 chunk = backlog.waiting.popleft()
-                future = self._client.submit(_attempt_there, chunk, VERSION, Path.cwd(), pure=False)
+                future = self._client.submit(
+                    _attempt_there, chunk, _release(), Path.cwd(), pure=False
+                )
                 running[future] = chunk
             if time.monotonic() - reminded_s > REMIND_EVERY_S:
                 reminded_s = time.monotonic()
@@ -94,9 +96,15 @@ class Cluster:
         return outcome
 
 
-def _attempt_there(chunk: Chunk, version: str, working_folder: Path) -> Outcome:
-    if version != VERSION:
-        return Failure(f"A worker has cosim {VERSION}, not {version}. Install one", of_batch=True)
+def _release() -> str:
+    return f"{VERSION} ({source_sha256()[:8]})"
+
+
+def _attempt_there(chunk: Chunk, release: str, working_folder: Path) -> Outcome:
+    if release != _release():
+        return Failure(
+            f"A worker has cosim {_release()}, not {release}. Install one", of_batch=True
+        )
     if not chunk.scratch.is_dir():
         return Failure(
             f"A worker cannot see {chunk.scratch.parents[1]}. Put --out, and any trace, weights "

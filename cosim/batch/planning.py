@@ -7,9 +7,8 @@ from pathlib import Path
 from cosim.batch.chunk import Chunk
 from cosim.batch.sweep import Job
 from cosim.batch.worlds import trace_of, world_of
-from cosim.groups import assigned
+from cosim.groups import check_groups
 from cosim.live.crew import uses_wire
-from cosim_protocol.errors import CosimError
 from cosim_protocol.limits import MAX_VEHICLE_STEPS
 
 # Wider arrays are no faster, and a chunk's memory grows with them.
@@ -23,7 +22,8 @@ def chunks_of(job: Job, runs: Sequence[int], scratch: Path, over_zeromq: bool) -
     scenario, folder = job.scenario, scratch.parents[1]
     # Loading it here refuses a bad world at once, and forked workers inherit it.
     trace = trace_of(world_of(scenario, runs[0], folder, scratch), scratch)
-    _check_groups(job, trace.vehicles)
+    named = job.agent if job.agent == scenario.agent.name else None
+    check_groups(scenario.groups, trace.vehicles, named)
     one_at_a_time = scenario.batch.vary_traffic or over_zeromq or uses_wire(scenario)
     width = min(
         1 if one_at_a_time else scenario.batch.runs_per_chunk,
@@ -36,13 +36,3 @@ def chunks_of(job: Job, runs: Sequence[int], scratch: Path, over_zeromq: bool) -
         world = world_of(scenario, together[0], folder, scratch)
         span = range(together[0], together[-1] + 1)
         yield Chunk(job.name, scenario, world, span, over_zeromq, scratch)
-
-
-def _check_groups(job: Job, fleet_size: int) -> None:
-    """A case must not carry the name of an agent that drives none of its vehicles."""
-    groups = assigned(job.scenario.groups, fleet_size)
-    if job.agent == job.scenario.agent.name and all(g.agent or g.command or g.open for g in groups):
-        raise CosimError(
-            f"Every vehicle is in a group with an agent of its own, so none is left for "
-            f"'{job.agent}'. Leave out --agent, or leave a group without an agent"
-        )

@@ -59,6 +59,8 @@ def _changes(earlier: Manifest, wanted: Manifest) -> Iterator[str]:
         yield f"its cases are {', '.join(names[0])}"
     elif earlier.cosim_version != wanted.cosim_version:
         yield f"cosim {earlier.cosim_version} wrote it"
+    elif earlier.cosim_source != wanted.cosim_source:
+        yield "cosim's own code has changed since"
     elif earlier.runs > wanted.runs:
         yield f"it has {earlier.runs} runs"
     else:

@@ -20,8 +20,9 @@ from cosim.folders import claim_folder
 from cosim.problems import problem_of
 from cosim.progress import Progress
 from cosim.results.finish import REPORT, finish
+from cosim.results.idle_keys import idle_keys
 from cosim.results.manifest import MANIFEST, Manifest
-from cosim.results.provenance import VERSION, agents_of, describe
+from cosim.results.provenance import VERSION, agents_of, describe, source_sha256
 from cosim.results.result import SUMMARY, Result
 from cosim.scenario_files import to_toml
 from cosim_agents.plugins import check_name
@@ -45,8 +46,9 @@ def run_jobs(jobs: Sequence[Job], runs: int, out: Path | None, how: Execution) -
     """Failed runs make the result partial. Any other fault is raised, after summing up."""
     _check(jobs, runs, how)
     cases = [describe(job.name, job.scenario, job.agent, job.sweep) for job in jobs]
-    manifest = Manifest("batch", VERSION, runs, cases)
-    name = f"batch-{jobs[0].scenario.name}"
+    labels = idle_keys([job.scenario for job in jobs])
+    manifest = Manifest("batch", VERSION, runs, cases, source_sha256(), labels)
+    name = f"batch-{jobs[0].scenario.title}"
     out = out or resume.unfinished_folder(name, manifest)
     with ExitStack() as stack:
         folder = stack.enter_context(claim_folder(out, name, resume_if=MANIFEST))

@@ -51,9 +51,8 @@ class Worker:
             if isinstance(error, OSError) and error.errno in STORAGE_FAULTS:
                 return Failure(problem_of(error), of_batch=True)
             is_explained = isinstance(error, CosimError)
-            return Failure(
-                problem_of(error), traceback.format_exc(), is_explained and not is_set_up
-            )
+            of_case, details = is_explained and not is_set_up, traceback.format_exc()
+            return Failure(problem_of(error), details, of_case, is_explained=is_explained)
         return folder
 
     def close(self, error: BaseException | None = None) -> None:

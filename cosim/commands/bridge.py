@@ -36,4 +36,4 @@ def command(
     )
     server = {"server.host": host, "server.port": port}
     scenario = changed(scenario, {key: value for key, value in server.items() if value is not None})
-    run_live(scenario, out, run, "awaited")
+    run_live(scenario, out, run, "awaited", agent)

@@ -21,4 +21,4 @@ def command(
     scenario = load_scenario(
         source, assignments, agent=agent, trace=trace, carla=carla, steps=steps, seed=seed
     )
-    run_live(scenario, out, run)
+    run_live(scenario, out, run, "launched", agent)

@@ -90,5 +90,5 @@ class Session:
 
     def _refuse_exits(self) -> tuple[()]:
         for ended in self._launcher.exits():
-            raise AgentFault(ended.cause or "its process exited before it was told to stop")
+            raise AgentFault(ended.fault)
         return ()

@@ -66,7 +66,7 @@ class Remote:
 
     def _exits(self) -> Iterator[tuple[str, str]]:
         for ended in self._launcher.exits() if self._launcher else ():
-            yield str(ended.seat), ended.cause or "its process exited before it was told to stop"
+            yield str(ended.seat), ended.fault
 
     def _invite(self, groups: Sequence[SeatGroup]) -> None:
         listener = self.server.listener

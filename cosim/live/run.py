@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cosim.dotted_keys import changed
 from cosim.folders import claim_folder
+from cosim.groups import check_groups
 from cosim.live.crew import Crew, Placement
 from cosim.scenario import Scenario
 
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
 
 
 def run_live(
-    scenario: Scenario, out: Path | None = None, run: int = 0, placement: Placement = "launched"
+    scenario: Scenario,
+    out: Path | None = None,
+    run: int = 0,
+    placement: Placement = "launched",
+    named_agent: str | None = None,
 ) -> "Result":
     """Run number `run` of the scenario, with every agent in a process of its own."""
     label = "mixed" if scenario.groups else Path(scenario.agent.name).stem
-    with claim_folder(out, f"{scenario.name}-{label}") as folder, ExitStack() as running:
+    with claim_folder(out, f"{scenario.title}-{label}") as folder, ExitStack() as running:
         crew = running.enter_context(Crew(scenario, placement))
         # Imported only now, while the agents' parent process loads on another core.
         from cosim.recording import recording
@@ -33,6 +38,7 @@ def run_live(
             if scenario.carla.address
             else load_trace(traffic)
         )
+        check_groups(scenario.groups, world.vehicles, named_agent)
         simulator = Simulator(scenario, world, runs=[run])
         fleet = crew.fleet(simulator.seats)
         if not scenario.groups:  # the result names what connected, whatever was expected

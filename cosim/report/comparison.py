@@ -79,7 +79,8 @@ def notices(results: Sequence[Result], cases: Sequence[Case]) -> Iterator[str]:
     ]
     if missing:
         yield "\n".join(["Missing estimates, which the error figures leave out:", *missing])
-    if len({case.conditions for case in cases if not case.entry["sweep"]}) > 1 < len(results):
+    by_folder = {frozenset(c.conditions for c in cases if c.result is each) for each in results}
+    if len(by_folder) > 1:
         yield (
             "These results differ in their world, sensors, seed or length, so their agents did "
             "not meet the same measurements. The differences are listed under Settings."

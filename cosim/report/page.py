@@ -28,7 +28,7 @@ def report_on(folders: Iterable[Path]) -> Document:
         raise CosimError(f"{results[0].folder} ended before its first step: nothing to report")
     whole = fleets(cases)
     return Document(
-        f"Positioning in {', '.join(dict.fromkeys(c.entry['scenario']['name'] for c in whole))}",
+        f"Positioning in {', '.join(dict.fromkeys(map(_place, whole)))}",
         extent(whole),
         [
             comparison(cases),
@@ -62,9 +62,17 @@ def extent(cases: Sequence[Case]) -> str:
     return " · ".join(facts)
 
 
+def _place(case: Case) -> str:
+    scenario = case.entry["scenario"]
+    return Path(scenario["world"]["trace"] or "").name or scenario["name"]
+
+
 def _world(case: Case) -> str:
     scenario = case.entry["scenario"]
     if trace := scenario["world"]["trace"]:
         return f"the trace {Path(trace).name}"
     town: str = scenario["world"]["town"]
-    return f"{town} in CARLA" if scenario["carla"]["address"] else f"built-in traffic on {town}"
+    if scenario["carla"]["address"]:
+        return f"{town} in CARLA"
+    source = scenario["world"].get("source", "town")
+    return f"built-in traffic on {town}" if source == "town" else f"traffic from {source}"

@@ -49,7 +49,7 @@ def reproduce(
     scenario = load_scenario("town02", ["batch.keep_packets=false"], trace=trace, steps=steps)
     load_weights("icp-mappo", weights)  # refuses a bad file before any work
     steps = load_trace(scenario.world).steps
-    name = f"icp-mappo-{runs}x{steps}-{trace.name if trace else 'town02'}"
+    name = f"icp-mappo-{runs}x{steps}-{scenario.title}"
     with claim_resumable(out, name, OPTIONS) as folder:
         _keep_options(folder, runs=runs, steps=steps, trace=trace, weights=weights)
         bench = Bench(scenario, runs, folder, Execution(workers, cluster, report=False), weights)

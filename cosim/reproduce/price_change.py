@@ -42,7 +42,7 @@ def reproduce(
         raise CosimError(f"The price change needs a run of {2 * SCORED_STEPS.stop} steps or more")
     scored = range(change + SCORED_STEPS.start, change + SCORED_STEPS.stop)
 
-    name = f"price-change-{scenario.agent.name}-{trace.name if trace else scenario.name}"
+    name = f"price-change-{scenario.agent.name}-{scenario.title}"
     with claim_resumable(out, name, TRAININGS) as folder:
         cases: dict[str, Changes] = {name: _links(name) for name in ("all", "none")}
         for old, new in JUMPS:

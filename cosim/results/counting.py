@@ -79,7 +79,11 @@ class _Counter:
         for rows in group_rows(part, group, "ages", ["age_steps", "count"]):
             self._histograms["age_steps"] += Histogram.of(rows["age_steps"], rows["count"])
 
-        cells = {name: sums.reshape(self._runs, -1) for name, sums in self._by_cell.items()}
+        # Those of the estimates are lacking if no vehicle was ever present.
+        names = dict.fromkeys(
+            [*self._by_cell, "estimates", "squared_m2", "links", "available_links"]
+        )
+        cells = {name: self._by_cell[name].reshape(self._runs, -1) for name in names}
         by_run = {"run": np.array(part.runs)} | self._by_run | self._quantiles()
         by_run |= {name: sums.sum(axis=1) for name, sums in cells.items()}
         mean_square_m2 = cells["squared_m2"] / np.maximum(cells["estimates"], 1)

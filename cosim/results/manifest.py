@@ -34,6 +34,8 @@ class Manifest:
     cosim_version: str
     runs: int  # of each case
     cases: Sequence[Case]
+    cosim_source: str | None = None  # SHA-256
+    labels: Sequence[str] = ()  # of every case
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -46,8 +48,9 @@ class Manifest:
         with reading(folder / MANIFEST):
             if "cosim_version" not in stored:
                 raise ValueError("cosim did not write it")
-        cases = [Case(**case) for case in stored["cases"]]
-        return cls(stored["command"], stored["cosim_version"], stored["runs"], cases)
+        stored["cases"] = [Case(**case) for case in stored["cases"]]
+        del stored["format"]
+        return cls(**stored)
 
     def write(self, folder: Path, scenarios_toml: Sequence[str]) -> None:
         with undisturbed():

@@ -6,12 +6,16 @@ import sys
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import Any
 
+import cosim
+import cosim_agents
+import cosim_bridge
+import cosim_protocol
 from cosim.groups import Group, with_rest
 from cosim.results.manifest import Case
 from cosim.scenario import Scenario
@@ -52,14 +56,14 @@ def describe(
         agent or name,
         scenario.model_dump(mode="json"),
         dict(sweep or {}),
-        _hashes(_weights_files(scenario)),
+        _hashes(weights_files(scenario)),
         _hashes(inputs),
-        lanes is not None and _may_read_lanes(scenario),
+        lanes is not None and may_read_lanes(scenario),
         _uncorrected(scenario),
     )
 
 
-def _learned_agents(scenario: Scenario) -> dict[str, type[LearnedAgent]]:
+def learned_agents(scenario: Scenario) -> dict[str, type[LearnedAgent]]:
     return {
         _role(group, scenario): found
         for group, agent in agents_of(scenario).items()
@@ -67,10 +71,10 @@ def _learned_agents(scenario: Scenario) -> dict[str, type[LearnedAgent]]:
     }
 
 
-def _weights_files(scenario: Scenario) -> dict[str, Path]:
+def weights_files(scenario: Scenario) -> dict[str, Path]:
     paths = {
         role: weights_path(agent.weights_kind, scenario.agent.weights)
-        for role, agent in _learned_agents(scenario).items()
+        for role, agent in learned_agents(scenario).items()
     }
     if kind := pkgutil.resolve_name(POLICIES[scenario.links.policy or "all"]).weights_kind:
         paths["links"] = weights_path(kind, scenario.links.weights)
@@ -79,7 +83,7 @@ def _weights_files(scenario: Scenario) -> dict[str, Path]:
 
 def _uncorrected(scenario: Scenario) -> list[str]:
     roles = []
-    for role, agent in _learned_agents(scenario).items():
+    for role, agent in learned_agents(scenario).items():
         with suppress(CosimError):  # the agent refuses them, or reads them on another machine
             weights = load_weights(agent.weights_kind, scenario.agent.weights)
             if not agent.trusts(weights.config, scenario.sensors):
@@ -87,11 +91,14 @@ def _uncorrected(scenario: Scenario) -> list[str]:
     return roles
 
 
-def _may_read_lanes(scenario: Scenario) -> bool:
-    """Any agent that is not built in may."""
-    has_outsiders = any(group.command or group.open for group in scenario.groups)
-    learned = _learned_agents(scenario).values()
-    return has_outsiders or bool(plugin_files(scenario)) or any(a.reads_lanes for a in learned)
+def has_outsiders(scenario: Scenario) -> bool:
+    """Whether any agent is not built in, and so may read anything in its briefing."""
+    on_the_wire = any(group.command or group.open for group in scenario.groups)
+    return on_the_wire or any(agent not in AGENTS for agent in agents_of(scenario).values())
+
+
+def may_read_lanes(scenario: Scenario) -> bool:
+    return has_outsiders(scenario) or any(a.reads_lanes for a in learned_agents(scenario).values())
 
 
 def plugin_files(scenario: Scenario) -> dict[str, Path | None]:
@@ -128,6 +135,14 @@ def _hashes(paths: Mapping[str, Path | None]) -> dict[str, str]:
         for role, path in paths.items()
         if path is None or path.is_file()
     }
+
+
+@cache
+def source_sha256() -> str:
+    """Of cosim's own code, which changes within a version as users add parts to it."""
+    packages = (cosim, cosim_agents, cosim_bridge, cosim_protocol)
+    files = [file for each in packages for file in sorted(Path(each.__path__[0]).rglob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def sha256(path: Path) -> str:

@@ -7,9 +7,10 @@ from cosim.interrupts import undisturbed
 from cosim.problems import problem_of
 from cosim.progress import Progress
 from cosim.results.finish import finish
+from cosim.results.idle_keys import idle_keys
 from cosim.results.manifest import Manifest
 from cosim.results.part import part_name
-from cosim.results.provenance import VERSION, describe
+from cosim.results.provenance import VERSION, describe, source_sha256
 from cosim.results.recorder import Recorder
 from cosim.results.result import Result
 from cosim.scenario_files import to_toml
@@ -34,8 +35,12 @@ def record_run(
     """
     scenario = simulator.scenario
     name = name or ("mixed" if groups else scenario.agent.name)
-    manifest = Manifest("run", VERSION, len(simulator.runs), [describe(name, scenario)])
-    manifest.write(folder, [to_toml(scenario)])
+    cases, first_run = [describe(name, scenario)], simulator.runs[0]
+    manifest = Manifest(
+        "run", VERSION, len(simulator.runs), cases, source_sha256(), idle_keys([scenario])
+    )
+    hint = f"# To repeat this result, add --run {first_run}\n" if first_run else ""
+    manifest.write(folder, [hint + to_toml(scenario)])
     place = manifest.case_folders(folder)[name] / part_name(simulator.runs)
     try:
         try:

@@ -54,11 +54,12 @@ def summarise(folder: Path, problems: Sequence[str]) -> tuple[dict[str, Any], di
             of_runs.setdefault(case.name, tables["runs"])
             for name, columns in tables.items():
                 pieces[name].append(_labelled(columns, case.name, group))
-        entries[case.name] = _entry(case, parts, by_group, manifest.runs)
+        entries[case.name] = _entry(case, parts, by_group, manifest)
     unfinished = len(entries) < len(manifest.cases) or any(e["partial"] for e in entries.values())
     summary = {
         "format": FORMAT,
         "cosim_version": manifest.cosim_version,
+        "cosim_source": manifest.cosim_source,
         "partial": unfinished,
         "problems": list(problems) or ["It ended early, or is still running"] * unfinished,
         "runs": manifest.runs,
@@ -106,7 +107,7 @@ def _labelled(columns: Arrays, agent: str, group: str) -> pa.Table:
 
 
 def _entry(
-    case: Case, parts: Sequence[Part], by_group: dict[str, dict[str, Any]], planned_runs: int
+    case: Case, parts: Sequence[Part], by_group: dict[str, dict[str, Any]], manifest: Manifest
 ) -> dict[str, Any]:
     fleet, first = by_group.pop(WHOLE_FLEET), parts[0]
     runs = [run for part in parts for run in part.runs]
@@ -130,9 +131,10 @@ def _entry(
         "groups": by_group,
         "agent": case.agent,
         "sweep": case.sweep,
-        "labels": [label for label, applies in labels.items() if applies] + notes,
+        "labels": [label for label, applies in labels.items() if applies]
+        + [*manifest.labels, *notes],
         "centralised": first.centralised,
-        "partial": len(runs) < planned_runs or steps < first.planned_steps,
+        "partial": len(runs) < manifest.runs or steps < first.planned_steps,
         "runs": len(runs),
         "first_run": runs[0],
         "steps": steps,

@@ -44,8 +44,12 @@ def summary_text(summary: dict[str, Any]) -> str:
     if differences := list(_differences(summary["differences"])):
         lines += ["", *_aligned([["paired difference", "median m", "95% interval"], *differences])]
     if summary["partial"]:
-        extents = {f"{name} has {e['runs']} x {e['steps']} steps" for name, e in agents.items()}
-        lines += ["", f"PARTIAL RESULT: {'; '.join(sorted(extents)) or 'it holds no step'}"]
+        lacks = [
+            f"{n} has {e['runs']} x {e['steps']} steps" for n, e in agents.items() if e["partial"]
+        ]
+        lacks += [f"{name} failed" for name in summary["failed_runs"] if name not in agents]
+        otherwise = "some cases have no run yet" if agents else "it holds no step"
+        lines += ["", f"PARTIAL RESULT: {'; '.join(lacks) or otherwise}"]
     return "\n".join(lines)
 
 

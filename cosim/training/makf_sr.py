@@ -16,8 +16,8 @@ from cosim.dotted_keys import changed
 from cosim.scenario import LinkSettings
 from cosim.simulator import Simulator
 from cosim.training.episodes import Episode, EpisodeSettings
-from cosim.training.priced_links import lost_m
 from cosim.training.trainer import Arrays, Job, Trainer, TrainingSettings
+from cosim.training.twins import lost_m
 from cosim_agents.links.makf_sr import (
     BLOCKS,
     KIND,

@@ -16,6 +16,7 @@ from cosim.training.episodes import EpisodeSettings
 from cosim.training.mappo import Decisions, Mappo, MappoSettings
 from cosim.training.torch_trainer import TorchTrainer
 from cosim.training.trainer import Job, TrainingSettings
+from cosim.training.twins import lost_m
 from cosim_agents.links import mappo as policy
 from cosim_agents.links.learned import LearnedPolicy
 from cosim_agents.links.situation import Situation
@@ -45,18 +46,6 @@ class _Exploring(policy.Mappo):
 
     def prices_m(self, situation: Situation) -> Floats:
         return self.own_prices_m[situation.available.nonzero()[:2]]
-
-
-def lost_m(errors_m: Floats) -> Floats:
-    """What runs 1.. add to the error of run 0, in expectation. `errors_m` is (T, R, N, 2).
-
-    An error is e + d: that of run 0, plus the gap between the two estimates. Run 0 has used all
-    that went into d, so the direction of e is independent of it, and is averaged out.
-    """
-    points = errors_m @ (1, 1j)
-    best, gap = points[:, :1], points[:, 1:] - points[:, :1]
-    lost: Floats = sum(abs(gap + best * 1j**turn) for turn in range(4)) / 4 - abs(best)
-    return lost
 
 
 class PricedLinksTrainer(TorchTrainer):

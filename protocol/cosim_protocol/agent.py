@@ -41,6 +41,14 @@ class AgentDriver:
     """Answers the observations and deliveries of one run with an `Agent`."""
 
     def __init__(self, agent_class: type[Agent], start: Start) -> None:
+        declared = {
+            name for base in agent_class.__mro__ if base is not Agent for name in vars(base)
+        }
+        if "offer" in declared and "payload_format" not in declared:
+            raise CosimError(
+                f"{agent_class.__name__}.offer() would never be called. Give the class a name for "
+                'what it sends, such as payload_format = "my-lab.fix/1"'
+            )
         self._class = agent_class
         self._start = start
 

@@ -117,3 +117,19 @@ def test_ellipses_are_honest_at_other_steps(step_s):
 def test_a_packet_too_small_for_detections_is_refused():
     with pytest.raises(CosimError, match="packet_bytes to at least 172"):
         simulate("neural-icp", "world.steps=2", "channel.packet_bytes=150")
+
+
+@pytest.mark.parametrize("noise_m", [0.2, 0.5])
+def test_a_hard_brake_is_not_taken_for_outliers(noise_m):
+    sharp = ("world.steps=300", f"sensors.gnss_noise_m={noise_m}")
+    clean_m = errors_m(simulate("kf-gnss", *sharp))[10:]
+    hit_m = errors_m(simulate("kf-gnss", *sharp, "sensors.gnss_outlier_share=0.01"))[10:]
+    assert np.sqrt(np.mean(hit_m**2)) < 1.1 * np.sqrt(np.mean(clean_m**2))
+
+
+@pytest.mark.parametrize("step_s", [0.5, 1, 2])
+def test_a_gnss_velocity_helps_at_long_steps_too(step_s):
+    slow = ("world.steps=150", f"world.step_s={step_s}")
+    measured = simulate("icp", *slow, "sensors.gnss_velocity_noise_mps=0.1")
+    assert median_m(measured) < median_m(simulate("icp", *slow))
+    assert 0.9 < coverage(measured) < 0.99

@@ -15,9 +15,9 @@ from cosim.training.mappo import (
     advantages_of,
     critic_loss,
 )
-from cosim.training.priced_links import lost_m
 from cosim.training.tensors import as_array, as_received
 from cosim.training.torch_layers import TorchLayers
+from cosim.training.twins import lost_m
 from cosim_agents.icp_mappo.network import shapes_of
 from cosim_agents.layers import Layers, lstm_shapes, perceptron_shapes
 from cosim_bridge.worlds.loading import load_trace

@@ -147,3 +147,24 @@ def test_on_a_real_recording(reference_data):
     )
     elsewhere = simulate("neural-icp", trace=moved, runs=range(4))
     assert median_m(elsewhere) == pytest.approx(median_m(ours), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    "hardship",
+    [
+        ["world.poles=0", "sensors.gnss_outage_times_s=[[10, 25]]"],
+        ["sensors.gnss_velocity_noise_mps=0.1"],
+    ],
+    ids=["a long outage", "a measured velocity"],
+)
+def test_its_velocity_is_no_worse_than_its_filters(hardship):
+    def square_error(agent):
+        records = simulate(agent, "world.steps=140", *hardship)[10:]
+        return np.mean([(r.estimates.velocity_mps - r.frame.velocity_mps) ** 2 for r in records])
+
+    assert square_error("neural-icp") < 1.05 * square_error("icp-distributed")
+
+
+def test_its_ellipse_allows_for_a_map_that_poor_gnss_has_misplaced():
+    poor = ("world.steps=100", "sensors.gnss_noise_m=15")
+    assert coverage(simulate("neural-icp", *poor, runs=range(4))) > 0.9

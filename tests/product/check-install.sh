@@ -30,6 +30,7 @@ cosim run town10 --steps 20 --set world.vehicles=3 --set server.start_method=spa
 cosim batch --steps 20 --runs 2 --agent icp-mappo --agent "mon agent.py" --set links.policy=mappo
 cosim check-agent -- python "mon agent.py"
 cosim report first --out again
+cosim train makf-sr --set episodes=1 --set episode.steps=5
 
 needs_extra() {
     if "${@:2}" 2> refusal.txt || ! grep "the '$1' extra" refusal.txt; then

@@ -120,6 +120,9 @@ def vehicles_in_degrees(text):
         ("vehicles", column(4, np.radians), "line 2: yaw_deg looks like radians"),
         ("vehicles", column(4, lambda yaw: (90 - yaw) % 360), "line 2: .*compass heading"),
         ("vehicles", column(4, np.negative), "line 2: .*clockwise"),
+        ("vehicles", swap("11.225", "500011.225"), "line 4: the vehicle leaps"),
+        ("vehicles", column(2, lambda x_m: 100 * x_m), r"line \d+: vehicles drive at over"),
+        ("vehicles", swap("0.2,1,", "2024-05-01T10:00,1,"), "line 4: .*Write seconds"),
         ("poles", in_degrees, "line 2: .*degrees of longitude"),
         ("poles", swap("10,", "2,"), "line 4: a duplicate.*line 3"),
         ("buildings", rows(lambda lines: lines[:2]), "line 2: .*fewer than three corners"),
@@ -149,3 +152,14 @@ def test_a_trace_past_the_limits_is_refused(tmp_path):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(CosimError, match=r"vehicles\.csv does not exist"):
         read_trace(tmp_path, 0.2)
+
+
+@pytest.mark.parametrize("file", ["poles.csv", "buildings.csv"])
+def test_a_file_in_another_frame_is_refused(tmp_path, file):
+    with pytest.raises(CosimError, match=f"{file}: nothing in it is within"):
+        read_edited(tmp_path, column(2, lambda y_m: y_m + 5e6), file)
+
+
+def test_a_file_is_not_a_trace():
+    with pytest.raises(CosimError, match="the folder that holds it"):
+        read_trace(SAMPLE / "vehicles.csv", 0.2)

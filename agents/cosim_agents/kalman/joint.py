@@ -28,6 +28,7 @@ class Model(NamedTuple):
 
     step_s: float
     acceleration_variance: float
+    wander_variance: float  # of the position in a step, given the velocities before and after
     gnss_variance: float
     velocity_variance: float
     a2a_variance: float
@@ -36,15 +37,18 @@ class Model(NamedTuple):
     common_drift_variance: float
     drift_kept: float  # over one step
     outlier_variance: float  # 0: there are no outliers
+    good_fix_odds: float  # against an outlier
     track_states: int
 
 
 def model_for(briefing: Briefing) -> Model:
     sensors = briefing.sensors
     drift_variance = float(sensors.gnss_drift_m**2)
+    beyond_jerk_s = max(briefing.step_s - JERK_S, 0)
     return Model(
         float(briefing.step_s),
         float(briefing.agent.acceleration_noise_mps2**2 * max(1, JERK_S / briefing.step_s)),
+        float(briefing.agent.acceleration_noise_mps2**2 * JERK_S * beyond_jerk_s**3 / 8),  # fitted
         float(sensors.gnss_noise_m**2),
         float((sensors.gnss_velocity_noise_mps or np.inf) ** 2),
         float(sensors.a2a_noise_m**2),
@@ -53,6 +57,7 @@ def model_for(briefing: Briefing) -> Model:
         drift_variance * sensors.gnss_common_share,
         float(np.exp(-briefing.step_s / sensors.gnss_drift_time_s)),
         float(sensors.gnss_outlier_m**2 * (sensors.gnss_outlier_share > 0)),
+        float(1 / (sensors.gnss_outlier_share or 1) - 1),
         3 if drift_variance else 2,
     )
 
@@ -66,7 +71,7 @@ class Joint(NamedTuple):
     counts: Ints  # (2,)
     track_ids: Ints  # (tracks,) a vehicle id, or EMPTY
     track_steps: Ints  # (tracks,) the step that each track's states describe
-    last_fixes: Floats  # (tracks, 3) x, y and step of the last GNSS fix
+    last_fixes: Floats  # (tracks, 4) x, y and step of the last GNSS fix, and 1 if it surprised
     pole_ids: Ints  # (poles,) of which the first counts[POLES_USED] hold
     pole_counts: Ints  # (poles,) detections fused one by one
     terms: Ints  # scratch: the states that a measurement sums
@@ -83,7 +88,7 @@ def new_bank(model: Model, filters: int, tracks: int, poles: int, columns: int =
         np.zeros((filters, 2), np.int64),
         np.full((filters, tracks), EMPTY),
         np.zeros((filters, tracks), np.int64),
-        np.zeros((filters, tracks, 3)),
+        np.zeros((filters, tracks, 4)),
         np.full((filters, poles), EMPTY),
         np.zeros((filters, poles), np.int64),
         np.zeros((filters, poles + 3), np.int64),

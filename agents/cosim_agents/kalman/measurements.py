@@ -63,17 +63,27 @@ def fuse_gnss(
 
 @inner
 def _is_suspect(joint: Joint, model: Model, track: int, fix_m: Floats, variance: float) -> bool:
-    """A fix must agree with the prediction or, where that is too vague, with the fix before."""
+    """Whether the fix is more likely an outlier than not, given the prediction.
+
+    If that is too vague to tell, or the last fix surprised it too, as in a hard brake, the fix
+    must agree with the last one instead: two outliers seldom do.
+    """
     last, step = joint.last_fixes[track], joint.track_steps[track]
-    gap_s = (step - last[2]) * model.step_s
-    jump_m = np.hypot(fix_m[0] - last[0], fix_m[1] - last[1])
-    last[0], last[1], last[2] = fix_m[0], fix_m[1], step
-    if joint.residual[0] ** 2 + joint.residual[1] ** 2 > OUTLIER_GATE * variance:
-        return True
-    if OUTLIER_GATE * (variance - model.gnss_variance) < model.outlier_variance / 2:
-        return False
+    gap_s, was_surprise = (step - last[2]) * model.step_s, last[3] > 0
     allowed_m = TOP_SPEED_MPS * gap_s + np.sqrt(2 * OUTLIER_GATE * model.gnss_variance)
-    return bool(gap_s > max(1.0, 2 * model.step_s) or jump_m > allowed_m)
+    is_recent = gap_s <= max(1.0, 2 * model.step_s)
+    agrees = is_recent and np.hypot(fix_m[0] - last[0], fix_m[1] - last[1]) <= allowed_m
+
+    wide = variance + model.outlier_variance
+    squared_m2 = joint.residual[0] ** 2 + joint.residual[1] ** 2
+    surprises = squared_m2 * (1 / variance - 1 / wide) > 2 * np.log(
+        model.good_fix_odds * wide / variance
+    )
+    last[0], last[1], last[2], last[3] = fix_m[0], fix_m[1], step, surprises
+    if surprises:
+        return not (was_surprise and agrees)
+    is_vague = OUTLIER_GATE * (variance - model.gnss_variance) >= model.outlier_variance / 2
+    return is_vague and not agrees
 
 
 @inner

@@ -2,6 +2,8 @@
 
     p += v dt + a dt² / 2      v += a dt      drift = ρ drift + N(0, (1 - ρ²) σ_drift²)
 
+A long step holds several accelerations, so p also gets noise that is independent of v.
+
 Tracks move independently, so each may stand at a step of its own. That is what lets a late
 payload be fused exactly, at the step in which it was measured.
 """
@@ -60,6 +62,7 @@ def advance_track(joint: Joint, model: Model, track: int, step: int) -> None:
     velocity, push = position + VELOCITY, model.acceleration_variance * dt**2 * steps
     transform(joint, position, 1.0, velocity, steps * dt)
     joint.covariance[position, position] += push * dt**2 * (steps**2 / 3 - 1 / 12)
+    joint.covariance[position, position] += steps * model.wander_variance
     joint.covariance[position, velocity] += push * dt * steps / 2
     joint.covariance[velocity, position] += push * dt * steps / 2
     joint.covariance[velocity, velocity] += push

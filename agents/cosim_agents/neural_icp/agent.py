@@ -9,9 +9,9 @@ from cosim_agents.learned_agent import LearnedAgent
 from cosim_agents.neural_icp.features import PARTS
 from cosim_agents.neural_icp.front_end import STATE_SIZE, FrontEnd
 from cosim_agents.neural_icp.lanes import Lanes
-from cosim_agents.neural_icp.network import KIND, correct, embed, shapes_of
+from cosim_agents.neural_icp.network import KIND, Correction, correct, embed, shapes_of
 from cosim_agents.neural_icp.opendrive import centre_lines
-from cosim_protocol.arrays import Ints
+from cosim_protocol.arrays import Floats, Ints
 from cosim_protocol.briefing import Briefing, NominalSensors
 from cosim_protocol.errors import CosimError
 from cosim_protocol.fleet import Estimates, Inbox, Observations, Seats
@@ -26,9 +26,7 @@ class NeuralIcp(FrontEnd, LearnedAgent):
     With the Bayesian estimate p, its deviation σ, the heading frame H (2, 2), the scale s and the
     network's `Correction`:
 
-        position = p + s H correction      covariance = H diag(σ exp(log_deviation))² H'
-
-    Where GNSS drifts, each variance is σ² - s² + (s exp(log_deviation))² instead.
+        position = p + s H correction      covariance = H diag(σ² - s² + (s exp(log_deviation))²) H'
 
     The correction is never fed back, so the filter stays exact and no error of the network can
     grow. `agent.options.without` names parts to leave out, for ablations: "trails states".
@@ -73,18 +71,28 @@ class NeuralIcp(FrontEnd, LearnedAgent):
         self.sent_state = codes_of(self._hidden)
         correction = correct(layers, embedded, opinions, self._hidden, heard)
 
-        shape, scaled = bayesian.position_m.shape, view.frame * view.scale_m[:, None, None]
-        ratio = np.exp(correction.log_deviation[:, None])
-        if self.briefing.sensors.gnss_drift_m:
-            # Most of the variance is then the map's offset, which no motion model can shrink.
-            variance_m2 = bayesian.covariance_m2[..., 0, 0].ravel()
-            moving = (view.scale_m**2 / variance_m2)[:, None, None]
-            ratio = np.sqrt(1 - moving + moving * ratio**2)
-        root = view.frame * ratio
+        return self._corrected(bayesian, correction)
+
+    def _corrected(self, bayesian: Estimates, correction: Correction) -> Estimates:
+        shape, frame, scale_m = (
+            bayesian.position_m.shape,
+            self.view.frame,
+            self.view.scale_m[:, None],
+        )
+
+        def in_world(vectors: Floats) -> Floats:
+            return (frame @ vectors[..., None]).reshape(shape)
+
+        # The scale grows without bound in an outage, but the velocity's error does not.
+        fading = np.minimum(self.noise_m(self.briefing.sensors) / scale_m, 1) ** 2
+        fading *= self.briefing.sensors.gnss_velocity_noise_mps is None  # a measured one is better
+        # The rest of the variance is the map's offset, which no motion model can shrink.
+        offset_m2 = bayesian.covariance_m2[..., 0, 0].reshape(-1, 1) - scale_m**2
+        variances_m2 = offset_m2 + (scale_m * np.exp(correction.log_deviation)) ** 2
         return Estimates(
-            bayesian.position_m + (scaled @ correction.position[..., None]).reshape(shape),
-            bayesian.velocity_mps + (scaled @ correction.velocity[..., None]).reshape(shape),
-            bayesian.covariance_m2[..., :1, :1] * (root @ root.mT).reshape(*shape, 2),
+            bayesian.position_m + in_world(scale_m * correction.position),
+            bayesian.velocity_mps + in_world(fading * scale_m * correction.velocity),
+            (frame * variances_m2[:, None] @ frame.mT).reshape(*shape, 2),
         )
 
 

@@ -35,8 +35,9 @@ class CommandChild:
                 env=os.environ | access.as_environment(),
             )
         except OSError as error:
+            remedy = f". For a script, give: python {first}" * first.endswith(".py")
             raise CosimError(
-                f"Cannot run '{first}' in {program.folder.absolute()}: {error.strerror}"
+                f"Cannot run '{first}' in {program.folder.absolute()}: {error.strerror}{remedy}"
             ) from None
 
     def ending(self) -> Ending | None:

@@ -36,3 +36,10 @@ class Exit:
     cause: str | None  # None: it ended well
     run_is_over: bool  # as far as the process knew
     running: int  # processes that are left
+
+    @property
+    def fault(self) -> str:
+        """For an exit that came too early."""
+        return self.cause or (
+            "its process exited before it was told to stop. A Python script must call serve()"
+        )

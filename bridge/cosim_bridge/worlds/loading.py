@@ -20,6 +20,10 @@ def load_trace(settings: WorldSettings) -> Trace:
         raise CosimError("world.tiles repeats a built-in town. Leave it unset with a trace.")
     else:
         trace = read_trace(settings.trace, settings.step_s)
+    if trace.step_s != settings.step_s:
+        raise CosimError(
+            f"'{settings.source}' makes steps of {trace.step_s:g} s. Set world.step_s to that."
+        )
     for key, asked, available in (
         ("vehicles", settings.vehicles, trace.vehicles),
         ("steps", settings.steps, trace.steps),
@@ -32,6 +36,10 @@ def load_trace(settings: WorldSettings) -> Trace:
                 "Ask for fewer, or leave it unset to use them all."
             )
     kept = np.s_[: settings.steps, : settings.vehicles]
+    if np.isnan(trace.position_m[kept]).all():
+        raise CosimError(
+            "No vehicle is present in these steps. Raise world.vehicles or world.steps."
+        )
     motion = (trace.position_m, trace.velocity_mps, trace.yaw_deg, trace.size_m)
     scene = replace(trace.scene, poles_m=spread_subset(trace.scene.poles_m, settings.poles))
     return Trace(scene, trace.step_s, *(np.ascontiguousarray(array[kept]) for array in motion))

@@ -78,7 +78,8 @@ class Table:
         if not good.all():
             row = int(good.argmin())
             cause = f"{self._quote(name, row)}, which is not a finite number."
-            raise self.error(row, f"{cause} Write a plain number or remove the row.")
+            number = "seconds as a plain number" if name.endswith("_s") else "a plain number"
+            raise self.error(row, f"{cause} Write {number} or remove the row.")
         return values
 
     def _first(self, name: str, mark: str) -> int:

@@ -9,7 +9,7 @@ from cosim_bridge.worlds.base import DEFAULT_SIZE_M, Scene
 from cosim_bridge.worlds.resampling import on_clock, resample
 from cosim_bridge.worlds.tables import Table, read_table
 from cosim_bridge.worlds.trace import Trace, check_size
-from cosim_bridge.worlds.units import DEGREES, refuse_wrong_units
+from cosim_bridge.worlds.units import DEGREES, refuse_other_frame, refuse_wrong_units
 from cosim_protocol.arrays import Floats, Ints
 from cosim_protocol.errors import CosimError
 
@@ -24,6 +24,8 @@ FARTHEST_M = 1e8
 
 def read_trace(folder: Traversable, step_s: float) -> Trace:
     """The folder's traffic, every `step_s` from its first time on."""
+    if folder.is_file():
+        raise CosimError(f"{folder} is a file. A trace is the folder that holds it.")
     for name in ("vehicles.csv", "poles.csv"):
         if not (folder / name).is_file():
             raise CosimError(
@@ -41,6 +43,9 @@ def read_trace(folder: Traversable, step_s: float) -> Trace:
     order = np.lexsort((time_s, ids))
     _refuse_repeats(table, order, np.column_stack([ids, time_s]), "vehicle and time")
     refuse_wrong_units(table, order, ids, time_s, states)
+    corners_m = np.concatenate([np.empty((0, 2)), *scene.buildings_m])
+    refuse_other_frame(folder / "poles.csv", scene.poles_m, states[:, :2])
+    refuse_other_frame(folder / "buildings.csv", corners_m, states[:, :2])
 
     steps, vehicles = int((time_s.max() + 1e-6) / step_s) + 1, int(ids.max()) + 1
     check_size(f"{folder}, at a step of {step_s:g} s,", vehicles, steps, len(scene.poles_m))

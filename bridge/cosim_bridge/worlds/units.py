@@ -1,13 +1,18 @@
 """Milliseconds, latitudes, radians and km/h all parse well, but vehicles don't move like that."""
 
+from importlib.resources.abc import Traversable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from cosim_bridge.worlds.resampling import VX, VY, YAW
 from cosim_bridge.worlds.tables import Table
 from cosim_protocol.arrays import Floats, Ints
+from cosim_protocol.errors import CosimError
 
 LONGEST_INTERVAL_S = 10
+FASTEST_MPS = 120
+FAR_M = 20_000  # more than any simulator teleports a vehicle
 DEGREES = "x_m and y_m look like degrees of longitude and latitude. Project them to metres (UTM)."
 
 
@@ -30,13 +35,31 @@ def refuse_wrong_units(
     position_m = states[rows, :2]
     move_m = states[later, :2] - states[rows, :2]
     speed_mps = np.hypot(*move_m.T) / interval_s
+    if (leaps := np.hypot(*move_m.T) > FAR_M).any():
+        cause = (
+            f"the vehicle leaps by over {FAR_M / 1000:g} km. If a fix is missing, remove the row."
+        )
+        raise table.error(later[leaps.argmax()], cause)
+    if np.quantile(speed_mps, 0.75) > FASTEST_MPS:
+        cause = f"vehicles drive at over {FASTEST_MPS} m/s. Give metres and seconds."
+        raise table.error(later[speed_mps.argmax()], cause)
     crawling = 0 < np.quantile(speed_mps, 0.99, method="higher") < 0.002
     if crawling and np.abs(position_m).max() <= 360 and np.ptp(position_m, axis=0).max() < 2:
         raise table.error(rows.min(), DEGREES)
     if (moving := speed_mps > 1).sum() >= 10:
         driven_mps = move_m[moving] @ (1, 1j) / interval_s[moving]
-        if cause := _misread_direction(states[rows[moving]], driven_mps):
-            raise table.error(rows[moving][0], cause)
+        if misreading := _misread_direction(states[rows[moving]], driven_mps):
+            raise table.error(rows[moving][0], misreading)
+
+
+def refuse_other_frame(path: Traversable, points_m: Floats, vehicles_m: Floats) -> None:
+    """Poles or buildings that lie nowhere near the traffic."""
+    low_m, high_m = np.nanmin(vehicles_m, axis=0) - FAR_M, np.nanmax(vehicles_m, axis=0) + FAR_M
+    if len(points_m) and not ((low_m < points_m) & (points_m < high_m)).all(axis=1).any():
+        raise CosimError(
+            f"{path}: nothing in it is within {FAR_M / 1000:g} km of a vehicle. "
+            "Give all files of a trace in one frame, in metres."
+        )
 
 
 def _misread_direction(states: Floats, driven_mps: NDArray[np.complex128]) -> str | None:
@@ -46,7 +69,7 @@ def _misread_direction(states: Floats, driven_mps: NDArray[np.complex128]) -> st
     def yaw_fit(yaw_rad: Floats) -> float:
         return float(np.cos(np.angle(driven_mps) - yaw_rad).mean())
 
-    def velocity_fit(given_mps: NDArray[np.complex128]) -> float:
+    def velocity_fit(given_mps: NDArray[np.inexact]) -> float:
         return float(1 - np.minimum(abs(given_mps / driven_mps - 1), 1).mean())
 
     for fit, cause in (
