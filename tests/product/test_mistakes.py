@@ -73,7 +73,7 @@ def said_by(folder, *words):
 )
 def test_a_key_that_no_case_reads_is_named(idle, remedy):
     scenario = make_scenario(set={"agent.name": "icp-distributed"} | idle)
-    (label,) = idle_keys([make_scenario(set={"agent.name": "icp"}), scenario])
+    (label,) = idle_keys([make_scenario(scenario, {"agent.name": "icp"}), scenario])
     assert next(iter(idle)).startswith(label.split()[2])
     assert idle_keys([scenario, make_scenario(scenario, remedy)]) == []
 

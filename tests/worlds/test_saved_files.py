@@ -86,7 +86,11 @@ def test_a_harmless_change_gives_the_same_trace(tmp_path, name):
 
 def test_utm_sized_coordinates_keep_their_precision(tmp_path):
     clean = read_trace(SAMPLE, 0.2)
-    edited = read_edited(tmp_path, column(3, lambda y_m: f"{y_m + 5e6:.3f}"))
+
+    def moved(text):
+        return column(text.split()[0].split(",").index("y_m"), lambda y: f"{y + 5e6:.3f}")(text)
+
+    edited = read_edited(tmp_path, moved, EVERY_FILE)
     np.testing.assert_allclose(edited.position_m - (0, 5e6), clean.position_m, atol=1e-8)
     np.testing.assert_allclose(edited.velocity_mps, clean.velocity_mps, atol=1e-7)
 

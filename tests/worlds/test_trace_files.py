@@ -18,6 +18,7 @@ MOTION = ("position_m", "velocity_mps", "yaw_deg", "size_m")
 def random_trace(seed, step_s=0.2, absent=0.4, poles=12):
     rng = np.random.default_rng(seed)
     states = rng.uniform(1, 200, (30, 12, 7))
+    states[..., :2] *= step_s / 4  # at speeds that cars can reach
     states[rng.random((30, 12)) < absent] = np.nan
     if absent:
         states[[0, 1, 15, 28, 29]] = states[:, [3, 11]] = np.nan
