@@ -131,8 +131,7 @@ def _entry(
         "groups": by_group,
         "agent": case.agent,
         "sweep": case.sweep,
-        "labels": [label for label, applies in labels.items() if applies]
-        + [*manifest.labels, *notes],
+        "labels": [*(label for label in labels if labels[label]), *manifest.labels, *notes],
         "centralised": first.centralised,
         "partial": len(runs) < manifest.runs or steps < first.planned_steps,
         "runs": len(runs),

@@ -167,3 +167,8 @@ def test_a_file_in_another_frame_is_refused(tmp_path, file):
 def test_a_file_is_not_a_trace():
     with pytest.raises(CosimError, match="the folder that holds it"):
         read_trace(SAMPLE / "vehicles.csv", 0.2)
+
+
+def test_a_vehicle_may_come_back_far_away_after_a_long_gap(tmp_path):
+    trace = read_edited(tmp_path, lambda text: f"{text}1000,1,25000,0,0\n")
+    assert trace.position_m[-1, 0].tolist() == [25000, 0]

@@ -76,9 +76,8 @@ def _is_suspect(joint: Joint, model: Model, track: int, fix_m: Floats, variance:
 
     wide = variance + model.outlier_variance
     squared_m2 = joint.residual[0] ** 2 + joint.residual[1] ** 2
-    surprises = squared_m2 * (1 / variance - 1 / wide) > 2 * np.log(
-        model.good_fix_odds * wide / variance
-    )
+    gate = 2 * np.log(model.good_fix_odds * wide / variance)
+    surprises = squared_m2 * (1 / variance - 1 / wide) > gate
     last[0], last[1], last[2], last[3] = fix_m[0], fix_m[1], step, surprises
     if surprises:
         return not (was_surprise and agrees)

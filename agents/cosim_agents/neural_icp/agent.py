@@ -74,11 +74,8 @@ class NeuralIcp(FrontEnd, LearnedAgent):
         return self._corrected(bayesian, correction)
 
     def _corrected(self, bayesian: Estimates, correction: Correction) -> Estimates:
-        shape, frame, scale_m = (
-            bayesian.position_m.shape,
-            self.view.frame,
-            self.view.scale_m[:, None],
-        )
+        shape = bayesian.position_m.shape
+        frame, scale_m = self.view.frame, self.view.scale_m[:, None]
 
         def in_world(vectors: Floats) -> Floats:
             return (frame @ vectors[..., None]).reshape(shape)

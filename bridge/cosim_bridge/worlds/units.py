@@ -35,10 +35,8 @@ def refuse_wrong_units(
     position_m = states[rows, :2]
     move_m = states[later, :2] - states[rows, :2]
     speed_mps = np.hypot(*move_m.T) / interval_s
-    if (leaps := np.hypot(*move_m.T) > FAR_M).any():
-        cause = (
-            f"the vehicle leaps by over {FAR_M / 1000:g} km. If a fix is missing, remove the row."
-        )
+    if (leaps := (speed_mps > FASTEST_MPS) & (speed_mps * interval_s > FAR_M)).any():
+        cause = f"the vehicle leaps by over {FAR_M / 1000:g} km. Remove a row that has no fix."
         raise table.error(later[leaps.argmax()], cause)
     if np.quantile(speed_mps, 0.75) > FASTEST_MPS:
         cause = f"vehicles drive at over {FASTEST_MPS} m/s. Give metres and seconds."
