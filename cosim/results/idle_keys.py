@@ -11,7 +11,7 @@ def idle_keys(scenarios: Sequence[Scenario]) -> list[str]:
     """A label for each key that one of a command's scenarios changes, and none of them reads."""
     defaults, needs = Scenario(), [_needs(scenario) for scenario in scenarios]
     return [
-        f"no effect: {key} needs {what}"
+        f"unused {key}: it needs {what}"
         for key, (what, _) in needs[0].items()
         if not any(each[key][1] for each in needs)
         and any(attrgetter(key)(each) != attrgetter(key)(defaults) for each in scenarios)

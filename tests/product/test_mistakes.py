@@ -74,7 +74,7 @@ def said_by(folder, *words):
 def test_a_key_that_no_case_reads_is_named(idle, remedy):
     scenario = make_scenario(set={"agent.name": "icp-distributed"} | idle)
     (label,) = idle_keys([make_scenario(scenario, {"agent.name": "icp"}), scenario])
-    assert next(iter(idle)).startswith(label.split()[2])
+    assert next(iter(idle)).startswith(label.split()[1].rstrip(":"))
     assert idle_keys([scenario, make_scenario(scenario, remedy)]) == []
 
 
@@ -85,7 +85,7 @@ def test_no_built_in_scenario_has_an_idle_key(name):
 
 def test_an_idle_sweep_says_so(tmp_path, capsys):
     batch(tmp_path, sweep={"links.share": [0.1, 0.5]})
-    assert "kf-gnss: no effect: links.share needs links.policy=random" in capsys.readouterr().out
+    assert "kf-gnss: unused links.share: it needs links.policy=random" in capsys.readouterr().out
 
 
 def test_a_batch_does_not_resume_under_other_code(tmp_path, monkeypatch):
