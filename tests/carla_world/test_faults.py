@@ -14,7 +14,7 @@ import pytest
 from cosim_bridge.worlds.base import DEFAULT_SIZE_M
 from tests.carla_world.checks import assert_motion_agrees, assert_on_the_ring, recorded, recording
 from tests.carla_world.lab import Lab, finish, only_error, succeeded, wait_for_rows
-from tests.processes import wait_until
+from tests.processes import COSIM, on_small_disk, wait_until
 
 pytestmark = pytest.mark.carla
 IMPATIENT = {"timeout_s": 2}
@@ -104,6 +104,25 @@ def test_a_server_lost_in_mid_run_leaves_the_steps_so_far(lab, fault, message):
     lab.standin(fault, after=60)
     assert message in only_error(lab.cosim(*recording(100, carla=IMPATIENT)))
     assert recorded(lab).steps == 9
+
+
+def test_a_full_disk_leaves_the_steps_so_far_and_a_clean_server(lab):
+    lab.standin()
+    before = lab.server_state()
+    arguments = *recording(1000, out="disk/trace"), "--carla", lab.address
+    done = finish(lab.start(*on_small_disk("64k"), COSIM, *arguments))
+    assert "No space left on device. Make room" in only_error(done)
+    trace = recorded(lab, "kept/trace")
+    assert f"Saved {trace.steps} of 1000 steps" in done.stdout
+    assert np.isfinite(trace.position_m).all()
+    assert lab.server_state() == before
+
+
+def test_a_disk_without_room_leaves_nothing_to_block_the_next_try(lab):
+    lab.standin()
+    arguments = *recording(10, out="disk/trace"), "--carla", lab.address
+    assert "No space left" in only_error(finish(lab.start(*on_small_disk("4k"), COSIM, *arguments)))
+    succeeded(lab.cosim(*recording(10, out="kept/trace")))
 
 
 def test_an_abort_on_traffic_managers_thread_is_cleaned_up(lab):

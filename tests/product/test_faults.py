@@ -11,7 +11,7 @@ import pytest
 
 import cosim
 from tests.live.helper import Command
-from tests.processes import COSIM, wait_until
+from tests.processes import COSIM, on_small_disk, wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "examples/python/agent.py"
 RESULT = Path(__file__).parents[1] / "samples/result"
@@ -32,11 +32,8 @@ def words_of(line):
 
 
 def on_a_disk(size, folder, line):
-    """The command's last line of errors. What it left on the disk is copied to `folder`/kept."""
-    (folder / "disk").mkdir()
-    script = f'mount -t tmpfs -o size={size} tmpfs disk && "$@"; s=$?; cp -r disk kept; exit $s'
-    inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-    command = [*inside, COSIM, *words_of(line), "--out", "disk/out"]
+    """The command's last line of errors."""
+    command = [*on_small_disk(size), COSIM, *words_of(line), "--out", "disk/out"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
     return done.stderr.splitlines()[-1]

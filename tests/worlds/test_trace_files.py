@@ -70,6 +70,13 @@ def test_a_full_disk_leaves_whole_frames(tmp_path):
     np.testing.assert_array_equal(cut.size_m, trace.size_m[: cut.steps])
 
 
+def test_a_writer_that_got_no_frame_leaves_no_trace(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with TraceWriter(tmp_path, random_trace(2).scene, 0.2):
+        pass
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
 def test_a_trace_is_never_overwritten(tmp_path):
     write_trace(random_trace(4), tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}

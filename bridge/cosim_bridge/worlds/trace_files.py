@@ -20,25 +20,34 @@ ROWS_AT_ONCE = 100_000
 
 
 class TraceWriter:
-    """Writes a trace frame by frame. The folder is a valid trace after every frame."""
+    """Writes a trace frame by frame. The folder is a valid trace after every frame.
+
+    Without any frame it leaves no files, which would only block the next try.
+    """
 
     def __init__(self, folder: Path, scene: Scene, step_s: float) -> None:
-        folder = check_trace_folder(folder)
+        self._folder = folder = check_trace_folder(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.steps = 0
         self._step_s = step_s
         self._was_present = np.array(True)
         # Made first and exclusively, so that of two writers only one goes on.
         self._file = (folder / "vehicles.csv").open("xb", buffering=0)
-        self._append(_header("time_s", "vehicle", *STATE))
-        _write_shapes(folder / "poles.csv", "pole", list(scene.poles_m[:, None]))
-        _write_shapes(folder / "buildings.csv", "building", scene.buildings_m)
+        try:
+            self._append(_header("time_s", "vehicle", *STATE))
+            _write_shapes(folder / "poles.csv", "pole", list(scene.poles_m[:, None]))
+            _write_shapes(folder / "buildings.csv", "building", scene.buildings_m)
+        except BaseException:
+            self._discard()
+            raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
+        if not self.steps:
+            self._discard()
 
     def add(self, frame: Frame) -> None:
         self._add(_states(frame)[None])
@@ -67,6 +76,11 @@ class TraceWriter:
             self._file.truncate(end)
             raise
 
+    def _discard(self) -> None:
+        self._file.close()
+        for name in FILES:
+            (self._folder / name).unlink(missing_ok=True)
+
 
 def write_trace(trace: Trace, folder: Path) -> None:
     """All or nothing: a trace that was cut short would look whole."""
@@ -77,9 +91,7 @@ def write_trace(trace: Trace, folder: Path) -> None:
             for start in range(0, trace.steps, steps):
                 writer._add(states[start : start + steps])
         except BaseException:
-            writer.__exit__()
-            for name in FILES:
-                (folder / name).unlink()
+            writer._discard()
             raise
 
 
