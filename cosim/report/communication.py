@@ -54,7 +54,7 @@ def _error_against_bytes(cases: Sequence[Case]) -> Figure:
         "error-against-bytes",
         "Error against bytes sent",
         Axis("Bytes sent by a vehicle in a step", from_zero=True),
-        Axis("Median error (m)"),
+        Axis("Median error (m)", from_zero=len(cases) == 1),  # one point spans no range
         [*series, *levels],
         "Lower left is better."
         + f" Bars are {INTERVALS}." * any(case.entry["runs"] > 1 for case in cases)
